@@ -1,0 +1,8 @@
+"""Single-object visual tracking: a video and one box in, a box per frame out."""
+
+from siamtrack.errors import InputError
+from siamtrack.geometry import Box
+from siamtrack.tracker import Tracker
+from siamtrack.tracking.target import Result
+
+__all__ = ["Box", "InputError", "Result", "Tracker"]

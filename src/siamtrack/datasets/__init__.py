@@ -1,0 +1,1 @@
+"""One reader for each layout of data, for training and evaluation alike."""

@@ -1,0 +1,48 @@
+"""Turn labelled sequences into tracks. Videos are decoded once into JPEG files, because seeking in them is slow."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from siamtrack.datasets.sequence import Sequence
+from siamtrack.datasets.tracks import Picture, Scene, Track
+from siamtrack.files import write_file
+from siamtrack.media.reading import Frame, decode_image
+
+
+def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[Picture]:
+    """`frames` as files under `cache`, named by `marks`. The video is decoded only if they are not there yet."""
+    status = video.stat()
+    key = hashlib.sha256(f"{video.resolve()} {status.st_size} {status.st_mtime_ns} {marks}".encode()).hexdigest()
+    paths = [cache / key[:16] / f"{mark:08}.jpg" for mark in marks]
+    done = cache / key[:16] / "done"
+    if not done.exists():
+        for frame, path in zip(frames, paths, strict=True):
+            write_file(path, cv2.imencode(".jpg", frame.image[..., ::-1])[1].tobytes())
+        write_file(done, "")
+    return [Picture(str(path)) for path in paths]
+
+
+def _size(picture: Picture) -> tuple[int, int]:
+    height, width = decode_image(Path(picture.file).read_bytes(), picture).shape[:2]
+    return width, height
+
+
+def as_scenes(sequences: list[Sequence], cache: Path) -> list[Scene]:
+    scenes = defaultdict(list)
+    for sequence in tqdm(sequences, "reading videos", unit="video", leave=False, disable=None):
+        footage = sequence.footage()
+        if sequence.source.is_dir():
+            pictures = [Picture(str(path)) for path in footage.paths]
+        else:
+            pictures = unpack(sequence.source, sequence.frames(), range(len(sequence.boxes)), cache)
+        boxes = (
+            sequence.boxes if sequence.absent is None else np.where(sequence.absent[:, None], np.nan, sequence.boxes)
+        )
+        scenes[sequence.source].append(Track(pictures, boxes, bounds=sequence.size or _size(pictures[0])))
+    return list(scenes.values())

@@ -1,0 +1,44 @@
+"""A folder of videos or frame folders, each with `<name>.txt` beside it, or `<name>.<k>.txt` for several targets."""
+
+from pathlib import Path
+
+from siamtrack.datasets.sequence import Dataset, Sequence
+from siamtrack.errors import InputError
+from siamtrack.formats.boxes import read_boxes
+from siamtrack.media.reading import VIDEO_SUFFIXES, list_files
+
+BOX_SUFFIXES = {".txt", ".csv"}
+
+
+def labelled_sources(folder: Path) -> dict[Path, Path]:
+    """Each box file in the folder that has footage, and that footage."""
+    footage = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+    footage |= {path.stem.lower(): path for path in list_files(folder, VIDEO_SUFFIXES)}
+    pairs = {}
+    for labels in list_files(folder, BOX_SUFFIXES):
+        name = labels.stem.lower()
+        stem, _, target = name.rpartition(".")
+        if source := footage.get(name) or (footage.get(stem) if target.isdecimal() else None):
+            pairs[labels] = source
+    return pairs
+
+
+def read_videos(folder: Path) -> Dataset:
+    """Videos without a box file are listed as missing, and so are box files without a video."""
+    pairs = labelled_sources(folder)
+    videos = list_files(folder, VIDEO_SUFFIXES)
+    missing = [video.name for video in videos if video not in pairs.values()]
+    sequences: dict[str, Sequence] = {}
+    for labels in list_files(folder, BOX_SUFFIXES):
+        try:
+            boxes = read_boxes(labels)
+        except InputError:
+            if labels in pairs:
+                raise
+            continue  # notes and lists may lie beside the data
+        if labels.stem in sequences:
+            raise InputError(f"{labels} and {sequences[labels.stem].labels} label the same target: remove one")
+        sequences[labels.stem] = Sequence(labels.stem, pairs.get(labels, labels.with_suffix(".mp4")), labels, boxes)
+    if not sequences:
+        raise InputError(f"{folder} holds no videos with box files, such as clip.mp4 with clip.txt")
+    return Dataset("videos", list(sequences.values()), missing)

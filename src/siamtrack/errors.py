@@ -1,0 +1,30 @@
+"""The errors that users are meant to see."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message is one line and names the cause."""
+
+
+class RunError(RuntimeError):
+    """A job with good input could not be finished."""
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """Some names for a one-line message."""
+    every = sorted(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import inside the block into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
+            f"run pip install '.[{extra}]' in a clone of siamtrack"
+        ) from None

@@ -1,0 +1,1 @@
+"""Run trackers on data sets, score their results, and report."""

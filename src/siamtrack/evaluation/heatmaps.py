@@ -1,0 +1,57 @@
+"""Response heat maps of each stage, the fusion and the online branch, as in SiamRFL's Figures 1 and 5."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from siamtrack.errors import InputError
+from siamtrack.evaluation.plots import render
+from siamtrack.files import check_outputs, write_file
+from siamtrack.geometry import cell_offsets
+from siamtrack.media.reading import Footage
+from siamtrack.spec import NetworkSpec
+from siamtrack.tracker import Tracker
+from siamtrack.tracking.target import Look
+
+MOST_FRAMES = 24
+_KINDS = (".png", ".pdf", ".svg")
+
+
+def _figure(looks: dict[int, Look], spec: NetworkSpec) -> Figure:
+    online = next(iter(looks.values())).online is not None
+    titles = ["Search crop", *(f"Stage {stage}" for stage in spec.stages), "Fusion", *["Online branch"] * online]
+    figure = Figure((2 * len(titles) + 0.8, 2 * len(looks) + 0.3), layout="constrained")
+    grid, half = figure.subplots(len(looks), len(titles), squeeze=False), spec.search_size / 2
+    for row, (index, look) in zip(grid, looks.items(), strict=True):
+        cells = cell_offsets(look.response.scores.shape[-1], spec.stride)
+        low, high = cells[0] - spec.stride / 2, cells[-1] + spec.stride / 2
+        maps = [None, *look.response.stage_scores.max(1), look.response.scores.max(0), look.online]
+        for axes, heat in zip(row, maps, strict=False):
+            axes.imshow(look.crop, extent=(-half, half, half, -half))
+            if heat is not None:
+                extent = low, high, high, low
+                shown = axes.imshow(heat, "inferno", None, None, "bicubic", 0.65, 0, 1, extent=extent)
+            axes.set(xlim=(-half, half), ylim=(half, -half), xticks=[], yticks=[])
+        row[0].set_ylabel(f"Frame {index}")
+    for axes, title in zip(grid[0], titles, strict=True):
+        axes.set_title(title)
+    figure.colorbar(shown, ax=grid, label="Score", aspect=12 * len(looks), pad=0.01)
+    return figure
+
+
+def write_heatmaps(tracker: Tracker, footage: Footage, box: Iterable[float], frames: list[int], output: Path) -> None:
+    """Track from frame 0, and draw a row of maps for each of `frames`."""
+    check_outputs([output], footage.paths)
+    if output.suffix.lower() not in _KINDS:
+        raise InputError(f"{output}: a figure's name must end in {', '.join(_KINDS)}")
+    if not 1 <= len(frames) <= MOST_FRAMES or min(frames) < 1:
+        raise InputError(f"choose 1 to {MOST_FRAMES} frames, each after frame 0")
+    looks, index = {}, 0
+    for index, frame in zip(range(max(frames) + 1), footage, strict=False):
+        tracker.update(frame.image) if index else tracker.init(frame.image, box)
+        if index in frames and tracker.look:
+            looks[index] = tracker.look
+    if index < max(frames):
+        raise InputError(f"frame {max(frames)} is past the last frame, {index}")
+    write_file(output, render(_figure(looks, tracker.spec.network), output.suffix.lower()[1:]))

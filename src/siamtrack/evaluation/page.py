@@ -1,0 +1,27 @@
+"""A report as one self-contained HTML page, with its figures beside it as files."""
+
+from base64 import b64encode
+from pathlib import Path
+
+from jinja2 import Template
+
+from siamtrack.evaluation.plots import figures, render
+from siamtrack.evaluation.scoring import Report
+from siamtrack.evaluation.tables import notes, tables
+from siamtrack.files import write_file
+
+
+def write_report(report: Report, folder: Path) -> Path:
+    """Write `report.html`, and each figure as PNG and PDF. Return the page's path."""
+    pictures = {}
+    for name, figure in figures(report).items():
+        png = render(figure, "png")
+        write_file(folder / f"{name}.png", png)
+        write_file(folder / f"{name}.pdf", render(figure, "pdf"))
+        pictures[name] = b64encode(png).decode()
+    template = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"), autoescape=True)
+    page = template.render(
+        benchmark=report.dataset.benchmark, notes=notes(report), tables=tables(report), plots=pictures
+    )
+    write_file(folder / "report.html", page)
+    return folder / "report.html"

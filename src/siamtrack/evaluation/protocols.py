@@ -1,0 +1,66 @@
+"""Run one tracker over one sequence: in one pass, or with VOT's resets. This is the job that workers do."""
+
+import time
+from typing import Any
+
+import cv2
+import numpy as np
+
+from siamtrack.datasets.sequence import Sequence
+from siamtrack.errors import InputError, RunError
+from siamtrack.evaluation.entrants import AnyTracker, Entrant
+from siamtrack.evaluation.measure import Run
+from siamtrack.evaluation.reset import FAILURE, RESTART_DELAY, SKIPPED, START, TRACKED, raster_overlap
+from siamtrack.geometry import Box, as_polygon, is_present
+
+
+def _box(answer: Any) -> Box:
+    """A tracker's answer as a box, rounded as result files are, so that saved and unsaved runs score the same."""
+    answer = getattr(answer, "box", answer)
+    try:
+        return Box(*(round(float(value), 3) for value in (answer[1] if len(answer) == 2 else answer)))
+    except (TypeError, ValueError):
+        raise InputError(f"update must return a box x, y, w, h, but returned {answer!r}") from None
+
+
+def run_once(tracker: AnyTracker, sequence: Sequence) -> Run:
+    """Start from the first frame that has a box, and never reset."""
+    start = int(is_present(sequence.boxes).argmax())
+    boxes, seconds = [], []
+    for index, frame in enumerate(sequence.frames()):
+        began = time.perf_counter()
+        if index == start:
+            tracker.init(frame.image, Box(*sequence.boxes[start].tolist()))
+        boxes.append(_box(tracker.update(frame.image) if index > start else sequence.boxes[start]))
+        seconds.append(time.perf_counter() - began)
+    return Run(np.array(boxes), None, np.array(seconds))
+
+
+def run_with_resets(tracker: AnyTracker, sequence: Sequence) -> Run:
+    """When the overlap falls to zero, start again from the truth a few frames later."""
+    assert sequence.polygons is not None and sequence.size is not None
+    count, start = len(sequence.boxes), 0
+    regions, codes, seconds = np.full((count, 8), np.nan), np.full(count, SKIPPED), np.zeros(count)
+    for index, frame in enumerate(sequence.frames()):
+        began = time.perf_counter()
+        if index == start:
+            tracker.init(frame.image, Box(*sequence.boxes[index].tolist()))
+        region = as_polygon(_box(tracker.update(frame.image))) if index > start else None
+        seconds[index] = time.perf_counter() - began
+        if region is None:
+            codes[index] = START if index == start else SKIPPED
+        elif raster_overlap(np.array([region]), sequence.polygons[index : index + 1], sequence.size)[0] > 0:
+            codes[index], regions[index] = TRACKED, region
+        else:
+            codes[index], start = FAILURE, index + RESTART_DELAY
+    return Run(regions, codes, seconds)
+
+
+def run_job(entrant: Entrant, sequence: Sequence) -> Run:
+    cv2.setNumThreads(1)  # jobs run side by side, one to a core
+    try:
+        return (run_once if sequence.polygons is None else run_with_resets)(entrant.build(), sequence)
+    except InputError as error:
+        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
+    except cv2.error as error:
+        raise RunError(f"{entrant.name} on {sequence.name}: {' '.join(str(error).split())}") from None

@@ -1,0 +1,94 @@
+"""Run trackers over a data set and save their results, carrying on from those that are already there."""
+
+import hashlib
+import logging
+import re
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+
+from siamtrack.datasets.sequence import Dataset, MissingFrames
+from siamtrack.errors import InputError, listed
+from siamtrack.evaluation.entrants import Entrant
+from siamtrack.evaluation.pool import run_jobs
+from siamtrack.evaluation.results import result_path, write_run
+from siamtrack.evaluation.scoring import Report, report_runs
+from siamtrack.files import write_file
+from siamtrack.spec import to_json
+
+logger = logging.getLogger(__name__)
+RECORDS = ".siamtrack"  # in a tracker's results folder: what made each result
+
+
+def runnable(dataset: Dataset) -> Dataset:
+    """The data set without the sequences whose frames are incomplete, each of which is reported."""
+    whole, faults = [], {}
+    for sequence in dataset.sequences:
+        try:
+            sequence.footage()
+            whole.append(sequence)
+        except MissingFrames as error:
+            faults[sequence.name] = error
+    if not whole:
+        raise InputError(f"no video can be run: {next(iter(faults.values()))}")
+    for error in faults.values():
+        logger.warning("left out: %s", error)
+    if dataset.missing:
+        logger.warning("this copy lacks %d annotations: %s", len(dataset.missing), listed(dataset.missing))
+    return replace(dataset, sequences=whole, missing=sorted([*dataset.missing, *faults]))
+
+
+def _claim(results: Path, entrant: Entrant, benchmark: str) -> Path:
+    """The entrant's own folder. Where its name is taken by anything else, its fingerprint is added."""
+    record = to_json({"version": 1, "benchmark": benchmark, "fingerprint": entrant.fingerprint})
+    name = re.sub(r"[^\w.+-]", "_", entrant.name).lstrip(".") or "tracker"
+    for folder in (results / name, results / f"{name}-{entrant.fingerprint[:8]}"):
+        marker = folder / RECORDS / "tracker.json"
+        if not marker.exists() and all(path.name == RECORDS for path in folder.glob("*")):
+            write_file(marker, record)
+        if marker.is_file() and marker.read_bytes() == record:
+            return folder
+    raise InputError(f"{folder} holds other results: choose another output folder")
+
+
+def _stamp(inputs: bytes, result: Path) -> str:
+    """Ties a result file, as it was written, to the frames and labels that it came from."""
+    return hashlib.sha256(inputs + result.read_bytes()).hexdigest()
+
+
+def evaluate(dataset: Dataset, entrants: list[Entrant], results: Path, pool: Executor | None = None) -> dict[str, Path]:
+    """Run what is not yet in `results`, and return each tracker's folder by name."""
+    benchmark = dataset.benchmark
+    folders = {_claim(results, entrant, benchmark): entrant for entrant in entrants}
+    inputs = {each.name: each.fingerprint() for each in dataset.sequences}
+
+    def done(folder: Path, name: str) -> bool:
+        result, stamp = result_path(folder, benchmark, name), folder / RECORDS / f"{name}.sha256"
+        return result.is_file() and stamp.is_file() and stamp.read_text() == _stamp(inputs[name], result)
+
+    jobs = {
+        (folder, sequence.name): (entrant, sequence)
+        for folder, entrant in folders.items()
+        for sequence in dataset.sequences
+        if not done(folder, sequence.name)
+    }
+    if kept := len(folders) * len(dataset.sequences) - len(jobs):
+        logger.info("%d results are already there, %d to run", kept, len(jobs))
+    for (folder, name), run in run_jobs(pool, jobs):
+        write_run(folder, benchmark, name, run)
+        write_file(folder / RECORDS / f"{name}.sha256", _stamp(inputs[name], result_path(folder, benchmark, name)))
+    return {folder.name: folder for folder in folders}
+
+
+def compare(dataset: Dataset, entrants: dict[str, Entrant], pool: Executor | None = None) -> Report:
+    """Run and score without saving anything."""
+    runs = {
+        name: dict(run_jobs(pool, {each.name: (entrant, each) for each in dataset.sequences}))
+        for name, entrant in entrants.items()
+    }
+    return report_runs(dataset, runs)
+
+
+def main_score(dataset: Dataset, entrant: Entrant, pool: Executor | None = None) -> float:
+    report = compare(dataset, {entrant.name: entrant}, pool)
+    return report.scores(entrant.name)[report.metric]

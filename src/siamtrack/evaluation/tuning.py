@@ -1,0 +1,101 @@
+"""Search a model's tracking settings with Optuna, and check the best on videos that the search never saw."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import msgspec
+import numpy as np
+import optuna
+from optuna.trial import TrialState
+from tqdm import tqdm
+
+from siamtrack.datasets.sequence import Dataset
+from siamtrack.errors import InputError
+from siamtrack.evaluation.entrants import Entrant
+from siamtrack.evaluation.runner import compare, main_score
+from siamtrack.evaluation.scoring import Report
+from siamtrack.files import write_file
+from siamtrack.spec import Settings, to_json
+
+
+class Outcome(NamedTuple):
+    start: float  # the main score on the tuning videos, before
+    best: float  # and after
+    held_out: Report  # the trackers "tuned" and "start" on the other videos
+
+
+def search_space(settings: Settings) -> dict[str, tuple[float, float]]:
+    """SiamBAN's three settings, and those of the online parts that the model uses."""
+    space = {"penalty": (0.0, 0.6), "window_weight": (0.05, 0.65), "size_rate": (0.1, 1.0)}
+    if settings.online != "none":
+        space |= {"online_weight": (0.1, 0.95), "online_rate": (0.005, 0.2)}
+    if settings.template_update == "gated":
+        space |= {"template_threshold": (0.3, 0.9), "template_rate": (0.02, 0.6)}
+    start = {name: getattr(settings, name) for name in space}
+    return {name: (min(low, start[name]), max(high, start[name])) for name, (low, high) in space.items()}
+
+
+def split(dataset: Dataset, held_out: float, seed: int) -> tuple[Dataset, Dataset]:
+    """Tuning videos and held-out videos. Targets in the same footage stay together."""
+    sources = list(dict.fromkeys(each.source for each in dataset.sequences))
+    if len(sources) < 2 or any(each.first_only for each in dataset.sequences):
+        raise InputError("tuning needs at least two fully labelled videos, so that one can be held out")
+    count = min(max(1, round(held_out * len(sources))), len(sources) - 1)
+    apart = {sources[index] for index in np.random.default_rng(seed).permutation(len(sources))[:count]}
+    tuning, rest = ([each for each in dataset.sequences if (each.source in apart) == side] for side in (False, True))
+    return replace(dataset, sequences=tuning), replace(dataset, sequences=rest)
+
+
+def _open_study(path: Path, entrant: Entrant, dataset: Dataset, seed: int) -> optuna.Study:
+    """One file holds any number of searches, each named after all that its scores depend on."""
+    digest = hashlib.sha256(f"{entrant.fingerprint} {dataset.benchmark} {seed}".encode())
+    for sequence in dataset.sequences:
+        digest.update(sequence.fingerprint())
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    storage = f"sqlite:///{quote(str(path))}"
+    return optuna.create_study(
+        storage=storage, study_name=f"v1-{digest.hexdigest()[:16]}", direction="maximize", load_if_exists=True
+    )
+
+
+def tune(
+    dataset: Dataset,
+    start: Settings,
+    entrant_for: Callable[[dict[str, Any]], Entrant],
+    output: Path,
+    trials: int,
+    pool: Executor | None = None,
+    held_out: float = 1 / 3,
+    seed: int = 0,
+) -> Outcome:
+    """Search until `trials` are complete, earlier runs' included, and write the best settings to `output`."""
+    tuning, rest = split(dataset, held_out, seed)
+    space, values = search_space(start), msgspec.to_builtins(start)
+    study = _open_study(output.with_name(f"{output.name}.trials"), entrant_for(values), tuning, seed)
+
+    def objective(trial: optuna.Trial) -> float:
+        chosen = {name: trial.suggest_float(name, *limits) for name, limits in space.items()}
+        if math.isnan(score := main_score(tuning, entrant_for(values | chosen), pool)):
+            raise InputError("the tuning videos are too short to have a score under this benchmark's rule")
+        return score
+
+    done = len(study.get_trials(states=[TrialState.COMPLETE]))
+    for number in tqdm(range(done, trials), initial=done, total=trials, unit="trial", disable=None):
+        if number == 0:
+            study.enqueue_trial({name: values[name] for name in space})
+        # A seed for each trial makes a resumed search the same as an unbroken one.
+        study.sampler = optuna.samplers.TPESampler(seed=(seed * 100_003 + number) % 2**32)
+        study.tell(trial := study.ask(), objective(trial))
+
+    best = values | study.best_params
+    write_file(output, to_json(best) if output.suffix.lower() == ".json" else msgspec.toml.encode(best))
+    report = compare(rest, {"tuned": entrant_for(best), "start": entrant_for(values)}, pool)
+    first = study.get_trials(states=[TrialState.COMPLETE])[0]
+    return Outcome(first.values[0], study.best_value, report)

@@ -1,0 +1,1 @@
+"""Box files in and out."""

@@ -1,0 +1,129 @@
+"""Text files with a row of numbers for each frame, as benchmarks ship them and as people save them."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from siamtrack.errors import InputError
+from siamtrack.geometry import Array
+
+_COLUMN_NAMES = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
+_CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom"}
+
+
+def read_text(path: Path) -> str:
+    try:
+        return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode("utf-8-sig")
+    except (UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is not UTF-8 text") from None
+
+
+def split_fields(line: str) -> list[str]:
+    """Split at semicolons, tabs, commas or spaces. Beside the first two, a comma is a decimal mark."""
+    line = line.strip(" ")
+    for separator in ";\t":
+        if separator in line and not re.search(r",\s|\s,|,[^;\t]*,", line):
+            return [field.strip().replace(",", ".") for field in next(csv.reader([line], delimiter=separator))]
+    if re.fullmatch(r"-?\d+(,\d+)?( +-?\d+(,\d+)?){3,}", line):
+        return line.replace(",", ".").split()
+    if "," in line:
+        return [field.strip() for field in next(csv.reader([line], skipinitialspace=True))]
+    return line.split()
+
+
+def _number(field: str) -> float | None:
+    try:
+        return float(field.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The number and the fields of each line that is not empty or a comment."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip(' \t,;"') and not line.lstrip().startswith("#"):
+            yield number, split_fields(line.rstrip(" \t,;"))
+
+
+def _numbers(path: Path, line: int, fields: list[str], widths: tuple[int, ...]) -> list[float]:
+    if len(fields) not in widths:
+        raise InputError(f"{path}, line {line}: expected {' or '.join(map(str, widths))} values, found {len(fields)}")
+    values = []
+    for field in fields:
+        if (value := _number(field)) is None or abs(value) > 1e9:
+            raise InputError(f"{path}, line {line}: {field[:40]!r} is not a usable number")
+        values.append(value)
+    return values
+
+
+def _named_columns(path: Path, line: int, header: list[str]) -> list[int] | None:
+    names = [name.lower() for name in header]
+    columns = [next((names.index(name) for name in options if name in names), -1) for options in _COLUMN_NAMES]
+    if min(columns) < 0 and _CORNER_NAMES.intersection(names):
+        raise InputError(f"{path}, line {line}: the columns are corners, but boxes must be x, y, w, h")
+    return columns if min(columns) >= 0 else None
+
+
+def _rows(path: Path, text: str, widths: tuple[int, ...], columns: list[int] | None) -> list[list[float]]:
+    rows: list[list[float]] = []
+    for line, fields in _lines(text):
+        if not rows and 2 * sum(_number(field) is None for field in fields) > len(fields):  # a title or a header
+            columns = _named_columns(path, line, fields) or columns
+            continue
+        if columns and len(fields) <= max(columns):
+            raise InputError(f"{path}, line {line}: expected at least {max(columns) + 1} values, found {len(fields)}")
+        rows.append(_numbers(path, line, [fields[column] for column in columns] if columns else fields, widths))
+    if not rows:
+        raise InputError(f"{path} has no rows of numbers")
+    return rows
+
+
+def read_rows(path: Path, widths: tuple[int, ...]) -> list[list[float]]:
+    """Rows that may differ in length, as VOT's do."""
+    return _rows(path, read_text(path), widths, None)
+
+
+def read_boxes(path: Path, columns: list[int] | None = None) -> Array:
+    """Rows of x, y, w, h as (N, 4). NaN marks an absent target. A header may pick those columns out of more."""
+    text = read_text(path)
+    lines = text.splitlines()
+    try:  # a clean file takes NumPy's fast parser; any other gets the careful one, which can name the line
+        if text[:1].isdigit():
+            boxes = np.loadtxt(
+                lines, delimiter="," if "," in lines[0] else None, usecols=columns, ndmin=2, comments=None
+            )
+            if boxes.shape[1] == 4 and not (np.abs(boxes) > 1e9).any():
+                return boxes
+    except ValueError:
+        pass
+    return np.array(_rows(path, text, (4,), columns))
+
+
+def read_flags(path: Path) -> Array:
+    """Single digits, one to a line or all on one line."""
+    text = read_text(path)
+    if bad := re.search(r"[^\d\s,;]|\d\d", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise InputError(f"{path}, line {line}: expected single digits, found {bad.group()!r}")
+    digits = np.frombuffer(text.encode(), np.uint8) - ord("0")
+    return digits[digits < 10]
+
+
+def read_frame_flags(path: Path, frames: int) -> Array:
+    """A digit for each frame."""
+    if len(flags := read_flags(path)) != frames:
+        raise InputError(f"{path} has {len(flags)} values, but the annotation has {frames} rows")
+    return flags
+
+
+def parse_box(text: str) -> list[float]:
+    """A box as it is typed on a command line."""
+    values = [_number(field) for field in split_fields(" ".join(text.strip().strip("()[]").splitlines()))]
+    if len(values) != 4 or None in values:
+        raise InputError(f"a box is four numbers X,Y,W,H, got {text!r}")
+    return [value for value in values if value is not None]

@@ -1,0 +1,119 @@
+"""Boxes, overlap and crops.
+
+A box is left, top, width, height, in pixels from the picture's top left corner. Pixel i covers [i, i + 1).
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from siamtrack.errors import InputError
+
+Array = NDArray[Any]
+Image = NDArray[Any]  # height x width x 3, uint8
+
+
+class Box(NamedTuple):
+    """Left, top, width and height in pixels."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @classmethod
+    def around(cls, centre: Iterable[float], size: Iterable[float]) -> "Box":
+        (cx, cy), (w, h) = map(float, centre), map(float, size)
+        return cls(cx - w / 2, cy - h / 2, w, h)
+
+    @property
+    def centre(self) -> Array:
+        return np.array([self.x + self.w / 2, self.y + self.h / 2])
+
+    @property
+    def size(self) -> Array:
+        return np.array([self.w, self.h])
+
+    def __str__(self) -> str:
+        return ",".join(f"{value:g}" for value in self)
+
+
+def checked_box(values: Iterable[float], width: int, height: int) -> Box:
+    """Return `values` as a box that can be tracked in a frame of this size, or say why it cannot."""
+    try:
+        box = Box(*map(float, values))
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four numbers x, y, w, h, got {values!r}") from None
+    if not all(map(math.isfinite, box)):
+        raise InputError(f"box {box} is not finite")
+    if box.w <= 0 or box.h <= 0:
+        raise InputError(f"box {box} is empty: its width and height must be positive")
+    if box.x >= width or box.y >= height or box.x + box.w <= 0 or box.y + box.h <= 0:
+        raise InputError(f"box {box} is wholly outside the {width}x{height} frame")
+    if max(box.w, box.h) > 10 * max(width, height):
+        raise InputError(f"box {box} is over ten times the size of the {width}x{height} frame")
+    return box
+
+
+def is_present(boxes: Array) -> Array:
+    """Which of the boxes (..., 4) are finite and have an area."""
+    return np.isfinite(boxes[..., 0] + boxes[..., 1] + boxes[..., 2] + boxes[..., 3]) & (
+        np.minimum(boxes[..., 2], boxes[..., 3]) > 0
+    )
+
+
+def iou(first: ArrayLike, second: ArrayLike) -> Array:
+    """Intersection over union of boxes (..., 4); 0 where either is empty or NaN."""
+    x0, y0, w0, h0 = np.moveaxis(np.asarray(first, float), -1, 0)
+    x1, y1, w1, h1 = np.moveaxis(np.asarray(second, float), -1, 0)
+    across = np.maximum(np.minimum(x0 + w0, x1 + w1) - np.maximum(x0, x1), 0)
+    down = np.maximum(np.minimum(y0 + h0, y1 + h1) - np.maximum(y0, y1), 0)
+    shared = across * down
+    return np.minimum(np.divide(shared, w0 * h0 + w1 * h1 - shared, out=np.zeros_like(shared), where=shared > 0), 1)
+
+
+def as_polygon(region: Sequence[float]) -> list[float]:
+    """The eight numbers of four corners, from those or from a box."""
+    if len(region) == 8:
+        return list(region)
+    x, y, w, h = region
+    return [x, y, x + w, y, x + w, y + h, x, y + h]
+
+
+def context_size(w: Any, h: Any) -> Any:
+    """Side of the square that a template covers: the box with SiamRPN++'s margin of context."""
+    margin = (w + h) / 2
+    return ((w + margin) * (h + margin)) ** 0.5
+
+
+def cell_offsets(cells: int, stride: int) -> Array:
+    """Crop pixels from a crop's centre to each cell along one side of its map."""
+    return ((np.arange(cells) - cells // 2) * stride).astype(np.float32)
+
+
+def linear_map(angle: float = 0.0, stretch: float = 1.0, mirror: bool = False) -> Array:
+    """A 2x2 map that keeps areas: mirror, multiply width over height by `stretch`, then turn by `angle` degrees."""
+    cos, sin, root = math.cos(math.radians(angle)), math.sin(math.radians(angle)), math.sqrt(stretch)
+    across = -root if mirror else root
+    return np.array([[cos * across, -sin / root], [sin * across, cos / root]])
+
+
+def placement(linear: Array, source: Array, destination: ArrayLike) -> Array:
+    """The matrix for `cv2.warpAffine` that applies `linear` and carries the point `source` to `destination`."""
+    # OpenCV puts whole numbers at the centres of pixels, and boxes put them at the corners.
+    return np.column_stack([linear, np.subtract(destination, 0.5) - linear @ (source - 0.5)])
+
+
+def crop(image: Image, centre: Array, linear: Array, side: int, fill: tuple[float, ...]) -> Image:
+    """A square of `side` pixels about `centre`, seen through `linear` and padded with `fill`."""
+    return cv2.warpAffine(image, placement(linear, centre, side / 2), (side, side), borderValue=fill)
+
+
+def mean_colour(image: Image) -> tuple[float, ...]:
+    """The picture's mean colour, from a grid of pixels so that the cost does not depend on its size."""
+    step = max(1, max(image.shape[:2]) // 48)
+    return tuple(image[::step, ::step].mean(axis=(0, 1)).tolist())

@@ -1,0 +1,117 @@
+"""What a model is made of: its network's parts and its tracking settings, as typed values."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from siamtrack.errors import InputError
+
+SPEC_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1)]
+Natural = Annotated[int, Meta(ge=0)]
+Side = Annotated[int, Meta(ge=1, le=1024)]
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A group of settings that refuses unknown names and values out of range when it is read."""
+
+
+class NetworkSpec(Config):
+    """The parts of a network. docs/models.md describes each choice."""
+
+    backbone: Literal["mobilenetv3", "resnet50"] = "mobilenetv3"
+    stages: tuple[Literal[1, 2, 3], ...] = (1, 2, 3)
+    channels: Side = 64
+    cascade: bool = False  # each stage's neck adds the output of the one before it
+    head: Literal["pixelwise", "depthwise"] = "pixelwise"
+    anchors: tuple[tuple[Positive, Positive], ...] = ((48.0, 48.0),)  # none: distances to the box's four sides
+    fusion: Literal["residual", "weighted", "mean"] = "residual"
+    fusion_width: Natural = 0  # hidden channels of a residual unit, where more than the paper's are wanted
+    features: Literal["backbone", "sum", "product", "concat", "weighted"] = "backbone"  # for the online branch
+    template_size: Side = 96
+    search_size: Side = 192
+
+    def __post_init__(self) -> None:
+        if not self.stages or list(self.stages) != sorted(set(self.stages)):
+            raise ValueError(f"stages must be some of 1, 2, 3 in rising order, got {list(self.stages)}")
+        if self.features == "weighted" and self.fusion == "residual":
+            raise ValueError("weighted features reuse the fusion's weights, and residual fusion has none")
+        if not 64 <= self.template_size < self.search_size:
+            raise ValueError("template_size must be at least 64 and less than search_size")
+
+    @property
+    def stride(self) -> int:
+        """Crop pixels from one cell of the score map to the next."""
+        return 8 if self.backbone == "resnet50" else 16
+
+
+class Settings(Config):
+    """How a network's outputs become a track. docs/models.md describes each setting."""
+
+    window_weight: Share = 0.3
+    penalty: Weight = 0.04
+    size_rate: Share = 0.6
+    box_voting: bool = False
+
+    online: Literal["none", "ridge", "attention"] = "none"
+    online_weight: Share = 0.8
+    online_rate: Share = 0.08
+    online_interval: Count = 2
+    online_memory: Side = 50
+    online_channels: Side = 48
+    learn_threshold: Share = 0.25
+    self_attention: bool = True
+    channel_attention: bool = True
+    spatial_attention: bool = True
+
+    template_update: Literal["none", "gated", "overwrite"] = "none"
+    template_interval: Count = 5
+    template_threshold: Share = 0.55
+    template_rate: Share = 0.2
+
+    lost_threshold: Share = 0.0
+    resume_threshold: Share = 0.3
+    redetect: bool = False
+    redetect_threshold: Share = 0.5
+
+
+class ModelSpec(Config):
+    """The content of a model's `model.json`."""
+
+    version: Literal[1] = 1
+    network: NetworkSpec = NetworkSpec()
+    settings: Settings = Settings()
+
+
+C = TypeVar("C", bound=Config)
+
+
+def changed(config: C, changes: Mapping[str, Any], origin: object) -> C:
+    """A checked copy of `config` with some fields replaced. Errors name `origin` as the source of the changes."""
+    try:
+        return msgspec.convert({**msgspec.to_builtins(config), **changes}, type(config))
+    except msgspec.ValidationError as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    """Read a JSON file if it is named so, and otherwise TOML."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".json":
+            return msgspec.json.decode(text, type=dict)
+        return msgspec.toml.decode(text)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)) + b"\n"

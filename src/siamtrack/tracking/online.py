@@ -1,0 +1,97 @@
+"""What the online classifiers share: their interface, their labels and their first training set."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import cv2
+import numpy as np
+
+from siamtrack.geometry import Array, Image, cell_offsets, linear_map
+
+
+class OnlineClassifier(Protocol):
+    """Learns one target against its surroundings. Features are (H, W, C), and labels and scores (H, W)."""
+
+    def score(self, features: Array) -> Array:
+        """Score each cell."""
+
+    def learn(self, label: Array) -> None:
+        """Learn from the features that were scored last."""
+
+
+class View(NamedTuple):
+    """One augmented look at the first frame."""
+
+    shift: tuple[float, float] = (0.0, 0.0)  # where the target is put, as a share of the crop's side
+    angle: float = 0.0
+    mirror: bool = False
+    blur: tuple[float, float] | None = None  # sigma in x and y, in pixels of a crop of 255
+    dropout: float = 0.0  # share of the feature channels that are zeroed
+
+
+def first_views(count: int) -> list[View]:
+    """SiamOT's 30 views, or the most varied `count` of them."""
+    rng = np.random.default_rng(0)
+    shifted = [View((x, y)) for x, y in ((0.3, 0.3), (-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3))]
+    turned = [View(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
+    blurred = [View(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
+    changed = [View(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
+    changed = [view._replace(shift=tuple(rng.uniform(-1 / 6, 1 / 6, 2))) for view in changed]
+    return [View(), *shifted, *changed, *[View(dropout=0.2)] * 7][:count]
+
+
+def gaussian_label(cells: int, stride: int, centre: Array, size: Array) -> Array:
+    """A peak of 1 at `centre`, for a target of `size`. Both are in crop pixels, `centre` from the crop's centre."""
+    sigma = 0.25 * np.sqrt(size[0] * size[1])
+    across, down = np.exp(-0.5 * ((cell_offsets(cells, stride) - centre[:, None]) / max(sigma, 0.6 * stride)) ** 2)
+    return np.outer(down, across).astype(np.float32)
+
+
+def first_samples(
+    look: Callable[[Array, Array], Image],
+    extract: Callable[[Image], Array],
+    count: int,
+    side: int,
+    stride: int,
+    size: Array,
+) -> tuple[Array, Array]:
+    """Features (N, H, W, C) and labels (N, H, W) of `count` views.
+
+    `look` takes a 2x2 map and the target's offset in the crop, and gives a search crop. `extract` gives its features.
+    """
+    rng, features, labels = np.random.default_rng(0), [], []
+    for view in first_views(count):
+        offset = np.multiply(view.shift, side)
+        if view.dropout:
+            kept = rng.random(features[0].shape[-1]) >= view.dropout
+            features.append(features[0] * kept / np.float32(1 - view.dropout))
+        else:
+            crop = look(linear_map(view.angle, mirror=view.mirror), offset)
+            if view.blur:
+                crop = cv2.GaussianBlur(crop, (0, 0), view.blur[0] * side / 255, sigmaY=view.blur[1] * side / 255)
+            features.append(extract(crop))
+        labels.append(gaussian_label(len(features[-1]), stride, offset, size))
+    return np.stack(features), np.stack(labels)
+
+
+def patches(maps: Array) -> Array:
+    """Each cell's 3x3 neighbourhood as a row: (..., H, W, C) becomes (cells, 9C)."""
+    *leading, height, width, channels = maps.shape
+    padded = np.zeros((*leading, height + 2, width + 2, channels), maps.dtype)
+    padded[..., 1:-1, 1:-1, :] = maps
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (-3, -2))  # type: ignore[call-overload]
+    return np.moveaxis(windows, -3, -1).reshape(-1, 9 * channels)
+
+
+def conjugate_gradients(apply: Callable[[Array], Array], goal: Array, start: Array, iterations: int) -> Array:
+    """Move `start` toward the solution of apply(x) = goal, for a symmetric positive definite `apply`."""
+    solution, residual = start, goal - apply(start)
+    direction, error = residual, residual @ residual
+    for _ in range(iterations):
+        image = apply(direction)
+        if (curvature := direction @ image) <= 1e-20:
+            break
+        solution, residual = solution + error / curvature * direction, residual - error / curvature * image
+        error, previous = residual @ residual, error
+        direction = residual + error / previous * direction
+    return solution

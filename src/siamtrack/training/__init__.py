@@ -1,0 +1,1 @@
+"""Offline training: recipes, pairs of crops, losses and the loop."""

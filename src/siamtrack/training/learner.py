@@ -1,0 +1,104 @@
+"""The state of a training run: one step at a time, saved and restored whole."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from siamtrack.errors import InputError, RunError
+from siamtrack.files import replacing
+from siamtrack.networks.checkpoints import load_weights, read_tensors
+from siamtrack.networks.devices import training_precision
+from siamtrack.networks.export import save_model
+from siamtrack.networks.siamese import SiameseNetwork
+from siamtrack.spec import ModelSpec
+from siamtrack.training.ensemble import Ensemble
+from siamtrack.training.optimizers import Optimizers
+from siamtrack.training.pairs import Pair
+from siamtrack.training.processes import Team
+from siamtrack.training.recipe import Recipe
+from siamtrack.zoo import weights_file
+
+CHECKPOINT_VERSION = 1
+MOST_BAD_STEPS = 10  # in a row
+
+
+class Learner:
+    """Trains the first of `models`, and the fusions of the rest. It carries on from `checkpoint` if that exists."""
+
+    def __init__(
+        self, recipe: Recipe, models: Mapping[str, ModelSpec], data: str, checkpoint: Path, team: Team
+    ) -> None:
+        self.recipe, self.models, self.checkpoint, self.team = recipe, models, checkpoint, team
+        self.step = self.skipped = self.bad_streak = 0
+        networks = {name: model.network for name, model in models.items()}
+        # What must not change during a run. Tracking settings may.
+        fields = {key: value for key, value in msgspec.to_builtins(recipe).items() if key != "settings"}
+        self._identity = {**fields, "networks": msgspec.to_builtins(networks), "training data": data}
+
+        torch.manual_seed(recipe.seed)
+        fresh, (main, *companions) = not checkpoint.exists(), networks
+        network = SiameseNetwork(networks[main], pretrained=fresh and not recipe.weights)
+        if fresh and recipe.weights:
+            load_weights(network, weights_file(recipe.weights), any_fusion=True)
+        self.ensemble = Ensemble(network, {name: networks[name] for name in companions}, recipe.loss)
+        self.ensemble.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.ensemble.precision = training_precision(team.device)
+        self.optimizers = Optimizers(self.ensemble, recipe)
+        self._shared: torch.nn.Module = self.ensemble
+        if not fresh:
+            self._restore(read_tensors(checkpoint))
+
+    def learn(self, pairs: Pair) -> dict[str, float] | None:
+        """Take one step and return its measures, or None if it was skipped as not finite."""
+        if self.optimizers.prepare(self.step):
+            self._shared = self.team.share(self.ensemble)
+        torch.manual_seed(hash((self.recipe.seed, self.step, self.team.rank)))  # for the sampling of labels
+        statistics = [(buffer, buffer.clone()) for buffer in self.optimizers.live_statistics]
+        stage_loss, fusion_loss, overlap = self._shared(pairs)
+        (stage_loss + fusion_loss).backward()
+        self.step += 1
+        if self.optimizers.step():
+            self.bad_streak = 0
+            return {"stages": stage_loss.item(), "fusion": fusion_loss.item(), "iou": overlap.item()}
+        for buffer, before in statistics:
+            buffer.copy_(before)
+        self.skipped += 1
+        self.bad_streak += 1
+        if self.bad_streak >= min(MOST_BAD_STEPS, self.recipe.steps - 1):
+            raise RunError(
+                f"the loss was not finite for {self.bad_streak} steps up to step {self.step}: try a lower rate. "
+                f"The last good checkpoint is {self.checkpoint}"
+            )
+        return None
+
+    def save_checkpoint(self) -> None:
+        state = {
+            "version": CHECKPOINT_VERSION,
+            "identity": self._identity,
+            "step": self.step,
+            "skipped": self.skipped,
+            "ensemble": self.ensemble.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers.all],
+        }
+        with replacing(self.checkpoint) as scratch:
+            torch.save(state, scratch)
+
+    def _restore(self, state: Any) -> None:
+        if not isinstance(state, dict) or state.get("version") != CHECKPOINT_VERSION:
+            raise InputError(f"{self.checkpoint} is not a version {CHECKPOINT_VERSION} training checkpoint")
+        if differing := [key for key, value in self._identity.items() if state["identity"].get(key) != value]:
+            raise InputError(
+                f"{self.checkpoint} is from a run that differs in {', '.join(differing)}: choose another output folder"
+            )
+        self.step, self.skipped = state["step"], state["skipped"]
+        self.ensemble.load_state_dict(state["ensemble"])
+        for optimizer, saved in zip(self.optimizers.all, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+
+    def save_models(self, folder: Path) -> None:
+        for name, model in self.models.items():
+            network = self.ensemble.companion(name) if name in self.ensemble.companions else self.ensemble.network
+            save_model(network, model.settings, folder / name)

@@ -1,0 +1,93 @@
+"""The optimizers of a run, their schedule, and the staged unfreezing of the backbone."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from siamtrack.training.ensemble import Ensemble
+from siamtrack.training.recipe import Optimizer, Recipe
+
+
+def rate_at(options: Optimizer, progress: float) -> float:
+    """The learning rate once the share `progress` of a run is done."""
+    last = 1.0
+    if options.epochs:
+        progress, last = math.floor(progress * options.epochs + 1e-9) / options.epochs, 1 - 1 / options.epochs
+    hold = max(options.hold, options.warmup)
+    if progress < options.warmup:
+        start, end, along = options.start_rate, 1.0, progress / options.warmup
+    else:
+        start, end, along = 1.0, options.end_rate, (progress - hold) / (last - hold) if progress > hold else 0.0
+    if options.curve == "geometric":
+        return options.rate * start ** (1 - along) * end**along
+    return options.rate * (start + (end - start) * along)
+
+
+class Optimizers:
+    """Separate optimizers, clipped apart, for the Siamese network and for the fusions.
+
+    Every parameter that will ever train is registered from the start, so a checkpoint fits on either side of the
+    unfreezing.
+    """
+
+    def __init__(self, ensemble: Ensemble, recipe: Recipe) -> None:
+        self.ensemble, self.recipe, self.options = ensemble, recipe, recipe.optimizer
+        network, everything = ensemble.network, recipe.parts == "all"
+        self.thawing = network.backbone.layers[self.options.frozen_layers :] if everything else nn.ModuleList()
+        self.deciding = nn.ModuleList([network.necks, network.heads] if everything else [])
+        fusion = ensemble.fusion_parameters()
+        siamese = [
+            (list(self.deciding.parameters()), 1.0),
+            (list(self.thawing.parameters()), self.options.backbone_rate),
+        ]
+        self.clipped = [[each for parameters, _ in siamese for each in parameters], fusion]
+        self.all = [self._build(parts) for parts in (siamese, [(fusion, 1.0)]) if any(each for each, _ in parts)]
+        self.thawed: bool | None = None
+        self.live_statistics: list[torch.Tensor] = []  # the batch norm buffers that a step changes
+
+    def _build(self, parts: list[tuple[list[nn.Parameter], float]]) -> torch.optim.Optimizer:
+        """One optimizer for some parameters, each list of them with its share of the rate."""
+        options = self.options
+        if options.kind == "sgd":
+            groups: list[dict[str, Any]] = [{"params": parameters, "share": share} for parameters, share in parts]
+            return torch.optim.SGD(groups, options.rate, momentum=0.9, weight_decay=options.weight_decay)
+        groups = [
+            {
+                "params": [each for each in parameters if (each.ndim > 1) == decays],
+                "share": share,
+                "weight_decay": decay,
+            }
+            for parameters, share in parts
+            for decays, decay in ((True, options.weight_decay), (False, 0.0))  # biases and scales do not decay
+        ]
+        return torch.optim.AdamW(groups, options.rate, fused=True)
+
+    def prepare(self, step: int) -> bool:
+        """Set the rates and what trains for this step. Return whether the set of trained parameters changed."""
+        progress = step / self.recipe.steps
+        for group in (group for optimizer in self.all for group in optimizer.param_groups):
+            group["lr"] = group["share"] * rate_at(self.options, progress)
+        thawed = progress >= self.options.unfreeze
+        if thawed == self.thawed:
+            return False
+        self.thawed = thawed
+        self.ensemble.eval().requires_grad_(False)
+        self.deciding.train().requires_grad_(True)
+        self.thawing.train(thawed and self.options.backbone_statistics).requires_grad_(thawed)
+        for parameter in self.ensemble.fusion_parameters():
+            parameter.requires_grad_(True)
+        training = (module for module in self.ensemble.modules() if module.training)
+        self.live_statistics = [buffer for module in training for buffer in module.buffers(recurse=False)]
+        return True
+
+    def step(self) -> bool:
+        """Apply the gradients unless one is not finite, and clear them. Return whether they were applied."""
+        norms = [nn.utils.clip_grad_norm_(each, self.options.clip, foreach=True) for each in self.clipped if each]
+        finite = all(math.isfinite(norm) for norm in norms)
+        for optimizer in self.all:
+            if finite:
+                optimizer.step()
+            optimizer.zero_grad()
+        return finite
