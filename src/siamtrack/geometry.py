@@ -61,15 +61,13 @@ def checked_box(values: Iterable[float], width: int, height: int) -> Box:
 
 def is_present(boxes: Array) -> Array:
     """Which of the boxes (..., 4) are finite and have an area."""
-    return np.isfinite(boxes[..., 0] + boxes[..., 1] + boxes[..., 2] + boxes[..., 3]) & (
-        np.minimum(boxes[..., 2], boxes[..., 3]) > 0
-    )
+    return np.isfinite(boxes.sum(-1)) & (boxes[..., 2:].min(-1) > 0)
 
 
 def iou(first: ArrayLike, second: ArrayLike) -> Array:
     """Intersection over union of boxes (..., 4); 0 where either is empty or NaN."""
-    x0, y0, w0, h0 = np.moveaxis(np.asarray(first, float), -1, 0)
-    x1, y1, w1, h1 = np.moveaxis(np.asarray(second, float), -1, 0)
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    x0, y0, w0, h0, x1, y1, w1, h1 = (boxes[..., column] for boxes in (first, second) for column in range(4))
     across = np.maximum(np.minimum(x0 + w0, x1 + w1) - np.maximum(x0, x1), 0)
     down = np.maximum(np.minimum(y0 + h0, y1 + h1) - np.maximum(y0, y1), 0)
     shared = across * down

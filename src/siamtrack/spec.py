@@ -24,7 +24,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A group of settings that refuses unknown names and values out of range when it is read."""
 
 
-class NetworkSpec(Config):
+class NetworkSpec(Config, frozen=True):
     """The parts of a network. docs/models.md describes each choice."""
 
     backbone: Literal["mobilenetv3", "resnet50"] = "mobilenetv3"
@@ -53,7 +53,7 @@ class NetworkSpec(Config):
         return 8 if self.backbone == "resnet50" else 16
 
 
-class Settings(Config):
+class Settings(Config, frozen=True):
     """How a network's outputs become a track. docs/models.md describes each setting."""
 
     window_weight: Share = 0.3
@@ -83,7 +83,7 @@ class Settings(Config):
     redetect_threshold: Share = 0.5
 
 
-class ModelSpec(Config):
+class ModelSpec(Config, frozen=True):
     """The content of a model's `model.json`."""
 
     version: Literal[1] = 1

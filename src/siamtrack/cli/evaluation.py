@@ -35,7 +35,7 @@ def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
             from siamtrack.evaluation.page import write_report
 
     def show(report: Report) -> None:
-        click.echo(to_json(report.as_dict()).rstrip() if as_json else as_text(report))
+        click.echo(to_json(report.as_dict()).decode().rstrip() if as_json else as_text(report))
         if page:
             click.echo(f"Report: {write_report(report, page)}", err=True)
 

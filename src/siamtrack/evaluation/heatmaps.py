@@ -31,7 +31,7 @@ def _figure(looks: dict[int, Look], spec: NetworkSpec) -> Figure:
             axes.imshow(look.crop, extent=(-half, half, half, -half))
             if heat is not None:
                 extent = low, high, high, low
-                shown = axes.imshow(heat, "inferno", None, None, "bicubic", 0.65, 0, 1, extent=extent)
+                shown = axes.imshow(heat, "inferno", interpolation="bicubic", alpha=0.65, vmin=0, vmax=1, extent=extent)
             axes.set(xlim=(-half, half), ylim=(half, -half), xticks=[], yticks=[])
         row[0].set_ylabel(f"Frame {index}")
     for axes, title in zip(grid[0], titles, strict=True):

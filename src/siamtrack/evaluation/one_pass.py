@@ -13,10 +13,6 @@ OVERLAPS, DISTANCES, SHARES = np.linspace(0, 1, 21), np.arange(51), np.arange(51
 _PARTS = np.cumsum([1, len(OVERLAPS), len(DISTANCES)])
 
 
-def _all_positive(boxes: Array) -> Array:
-    return np.minimum(np.minimum(boxes[:, 0], boxes[:, 1]), np.minimum(boxes[:, 2], boxes[:, 3])) > 0
-
-
 def _carry_forward(boxes: Array, usable: Array) -> Array:
     """Replace each unusable box with the last usable one."""
     return boxes if usable.all() else boxes[np.maximum.accumulate(np.where(usable, np.arange(len(boxes)), 0))]
@@ -40,15 +36,16 @@ class OnePass:
         """The frames that are valid for overlap, and those that are valid for distance."""
         truth = sequence.boxes
         if self.valid == "sized":
-            return is_present(truth), (truth[:, :2] + (truth[:, 2:] - 1) / 2 > 0).all(1)
+            return is_present(truth), (truth[:, :2] + (truth[:, 2:] - 1) / 2).min(1) > 0
         if self.valid == "finite":
-            return (np.isfinite(truth).all(1),) * 2
-        return (sequence.present if self.valid == "present" else _all_positive(truth),) * 2
+            return (np.isfinite(truth.sum(1)),) * 2
+        return (sequence.present if self.valid == "present" else truth.min(1) > 0,) * 2
 
     def _curves(self, sequence: Sequence, boxes: Array) -> Array:
         truth = sequence.boxes
         if self.first_is_truth:
-            boxes = np.concatenate([truth[:1], boxes[1:]])
+            boxes = boxes.copy("F")
+            boxes[0] = truth[0]
         if self.repair:
             boxes = _carry_forward(boxes, is_present(boxes))
         overlaps = iou(boxes, truth)
@@ -66,11 +63,11 @@ class OnePass:
                 overlaps[absent], distances[absent], shares[absent] = 0, np.inf, np.inf
         frames = len(overlaps)
         success = frames - count_within(overlaps, OVERLAPS)
-        counts = [[frames], success, count_within(distances, DISTANCES), count_within(shares, SHARES)]
+        counts = [np.array([frames]), success, count_within(distances, DISTANCES), count_within(shares, SHARES)]
         return np.concatenate(counts) / max(frames, 1)
 
     def tally(self, sequence: Sequence, runs: list[Run]) -> dict[str, Array]:
-        curves = np.mean([self._curves(sequence, run.regions) for run in runs], 0)
+        curves: Array = np.mean([self._curves(sequence, run.regions) for run in runs], 0)
         return dict.fromkeys([OVERALL, *sequence.attributes], curves)
 
     @staticmethod

@@ -56,7 +56,7 @@ def _attribute_figure(report: Report) -> Figure:
     figure, axes = _axes(report, f"{LABELS[metric]} by attribute", max(4.2, 1.4 + 0.22 * len(names)))
     marks = [
         axes.scatter(
-            [report.scores(tracker, name)[metric] for name in names], np.arange(len(names)), 28, colour, marker
+            [report.scores(tracker, name)[metric] for name in names], np.arange(len(names)), 28, colour, marker=marker
         )
         for tracker, (colour, _, marker) in _looks(report).items()
     ]

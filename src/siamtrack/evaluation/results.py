@@ -50,7 +50,8 @@ def find_results(folder: Path) -> dict[str, list[Path]]:
     """One tracker's files by `name_key`: `<name>.txt`, or a `<name>/<name>_001.txt` for each run."""
     if not folder.is_dir():
         raise InputError(f"the results folder {folder} does not exist")
-    found, top = defaultdict(list), folder / "baseline" if (folder / "baseline").is_dir() else folder
+    found: dict[str, list[Path]] = defaultdict(list)
+    top = folder / "baseline" if (folder / "baseline").is_dir() else folder
     for path in sorted([*top.glob("*.*"), *top.glob("*/*_[0-9][0-9][0-9].*")]):
         if (name := file_name(path)) == path.name or name.startswith("."):
             continue

@@ -31,8 +31,8 @@ def runnable(dataset: Dataset) -> Dataset:
             faults[sequence.name] = error
     if not whole:
         raise InputError(f"no video can be run: {next(iter(faults.values()))}")
-    for error in faults.values():
-        logger.warning("left out: %s", error)
+    for fault in faults.values():
+        logger.warning("left out: %s", fault)
     if dataset.missing:
         logger.warning("this copy lacks %d annotations: %s", len(dataset.missing), listed(dataset.missing))
     return replace(dataset, sequences=whole, missing=sorted([*dataset.missing, *faults]))

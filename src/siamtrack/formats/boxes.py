@@ -5,6 +5,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,12 @@ import numpy as np
 from siamtrack.errors import InputError
 from siamtrack.geometry import Array
 
+try:
+    import simdjson
+except ModuleNotFoundError:  # it comes with the eval extra, because some platforms have no wheel for it
+    simdjson = None  # type: ignore[assignment]
+
+LARGEST = 1e9
 _COLUMN_NAMES = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
 _CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom"}
 
@@ -55,7 +62,7 @@ def _numbers(path: Path, line: int, fields: list[str], widths: tuple[int, ...]) 
         raise InputError(f"{path}, line {line}: expected {' or '.join(map(str, widths))} values, found {len(fields)}")
     values = []
     for field in fields:
-        if (value := _number(field)) is None or abs(value) > 1e9:
+        if (value := _number(field)) is None or abs(value) > LARGEST:
             raise InputError(f"{path}, line {line}: {field[:40]!r} is not a usable number")
         values.append(value)
     return values
@@ -88,30 +95,44 @@ def read_rows(path: Path, widths: tuple[int, ...]) -> list[list[float]]:
     return _rows(path, read_text(path), widths, None)
 
 
+def _clean_boxes(text: str, columns: list[int] | None) -> Array:
+    """Parse a file of nothing but numbers at the speed of a library, or raise `ValueError`."""
+    if not text[:1].isdigit():
+        raise ValueError("no number comes first")
+    if simdjson and not columns and "[" not in text:
+        # Joined by commas, the rows are a JSON array, and this parser is three times as fast as NumPy's.
+        data = text.rstrip().encode()
+        with suppress(ValueError, TypeError, RuntimeError):
+            values = np.frombuffer(simdjson.Parser().parse(b"[%b]" % data.replace(b"\n", b",")).as_buffer(of_type="d"))
+            codes = np.frombuffer(data, np.uint8)
+            if (
+                codes.compress((codes == ord(",")) | (codes == ord("\n"))).tobytes()
+                == (b",,,\n" * (len(values) // 4))[:-1]
+            ):
+                return values.reshape(-1, 4)
+    lines = text.splitlines()
+    return np.loadtxt(lines, delimiter="," if "," in lines[0] else None, usecols=columns, ndmin=2, comments=None)
+
+
 def read_boxes(path: Path, columns: list[int] | None = None) -> Array:
     """Rows of x, y, w, h as (N, 4). NaN marks an absent target. A header may pick those columns out of more."""
     text = read_text(path)
-    lines = text.splitlines()
-    try:  # a clean file takes NumPy's fast parser; any other gets the careful one, which can name the line
-        if text[:1].isdigit():
-            boxes = np.loadtxt(
-                lines, delimiter="," if "," in lines[0] else None, usecols=columns, ndmin=2, comments=None
-            )
-            if boxes.shape[1] == 4 and not (np.abs(boxes) > 1e9).any():
-                return boxes
-    except ValueError:
-        pass
-    return np.array(_rows(path, text, (4,), columns))
+    with suppress(ValueError):
+        boxes = np.array(_clean_boxes(text, columns), order="F")  # scoring works on whole columns
+        if boxes.shape[1] == 4 and not (np.abs(boxes) > LARGEST).any():
+            return boxes
+    return np.array(_rows(path, text, (4,), columns))  # slower, but it takes any spelling and can name the line
 
 
 def read_flags(path: Path) -> Array:
     """Single digits, one to a line or all on one line."""
-    text = read_text(path)
-    if bad := re.search(r"[^\d\s,;]|\d\d", text):
-        line = text.count("\n", 0, bad.start()) + 1
-        raise InputError(f"{path}, line {line}: expected single digits, found {bad.group()!r}")
-    digits = np.frombuffer(text.encode(), np.uint8) - ord("0")
-    return digits[digits < 10]
+    data = read_text(path).encode()
+    digits = np.frombuffer(data, np.uint8) - ord("0") < 10
+    flags = np.frombuffer(data.translate(None, b",; \t\r\n"), np.uint8) - ord("0")
+    if (flags > 9).any() or (digits[1:] & digits[:-1]).any():
+        line = next(n for n, text in enumerate(data.splitlines(), 1) if re.search(rb"[^\d,; \t]|\d\d", text))
+        raise InputError(f"{path}, line {line}: expected single digits")
+    return flags
 
 
 def read_frame_flags(path: Path, frames: int) -> Array:

@@ -33,7 +33,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Frame], None]]:
         def write(frame: Frame) -> None:
             nonlocal last
             height, width = frame.image.shape[:2]
-            even = cv2.copyMakeBorder(frame.image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            even: Image = cv2.copyMakeBorder(frame.image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             if last < 0:
                 stream.height, stream.width = even.shape[:2]
             picture = av.VideoFrame.from_numpy_buffer(even, "rgb24")

@@ -59,7 +59,8 @@ def first_samples(
 
     `look` takes a 2x2 map and the target's offset in the crop, and gives a search crop. `extract` gives its features.
     """
-    rng, features, labels = np.random.default_rng(0), [], []
+    rng, labels = np.random.default_rng(0), []
+    features: list[Array] = []
     for view in first_views(count):
         offset = np.multiply(view.shift, side)
         if view.dropout:
@@ -79,7 +80,7 @@ def patches(maps: Array) -> Array:
     *leading, height, width, channels = maps.shape
     padded = np.zeros((*leading, height + 2, width + 2, channels), maps.dtype)
     padded[..., 1:-1, 1:-1, :] = maps
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (-3, -2))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (-3, -2))
     return np.moveaxis(windows, -3, -1).reshape(-1, 9 * channels)
 
 

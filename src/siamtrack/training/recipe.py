@@ -25,7 +25,7 @@ RECIPES = Path(__file__).parent / "recipes"
 Layout = Literal["coco", "videos", "vid", "det", "youtube-bb", "lasot", "got10k"]
 
 
-class Source(Config):
+class Source(Config, frozen=True):
     """A data set under the data folder, and how often pairs are drawn from it."""
 
     layout: Layout
@@ -34,7 +34,7 @@ class Source(Config):
     frame_range: Count = 100  # how many labelled frames apart a pair may be
 
 
-class Augmentation(Config):
+class Augmentation(Config, frozen=True):
     """Shares are chances for each pair. Spreads are standard deviations."""
 
     shift: Share = 0.375  # the target's furthest offset, as a share of the search crop's side
@@ -56,7 +56,7 @@ class Augmentation(Config):
     low_resolution: Share = 0.4
 
 
-class Loss(Config):
+class Loss(Config, frozen=True):
     labels: Literal["gaussian", "anchor", "ellipse"] = "gaussian"
     ensemble: bool = True  # a loss for each stage, and a fusion loss that reaches the fusion alone
     box_weight: Weight = 1.0
@@ -66,7 +66,7 @@ class Loss(Config):
     negative_overlap: Share = 0.3
 
 
-class Optimizer(Config):
+class Optimizer(Config, frozen=True):
     kind: Literal["adamw", "sgd"] = "adamw"
     rate: Positive = 2.5e-3
     weight_decay: Weight = 0.02
@@ -83,7 +83,7 @@ class Optimizer(Config):
     backbone_statistics: bool = False  # whether unfrozen layers update their batch norm statistics
 
 
-class Recipe(Config):
+class Recipe(Config, frozen=True):
     version: Literal[1] = 1
     model: str = "base"  # the name or path of the model whose parts and settings are used
     network: dict[str, Any] = field(default_factory=dict)  # changes to that model's parts

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,7 @@ def drop_bad_boxes(scenes: list[Scene]) -> tuple[list[Scene], int]:
             if good.all():
                 tracks.append(track)
             elif good.any():
-                pictures = [track.pictures[index] for index in np.flatnonzero(good)]
+                pictures = list(compress(track.pictures, good))
                 tracks.append(replace(track, pictures=pictures, boxes=track.boxes[good]))
         if tracks:
             kept.append(tracks)

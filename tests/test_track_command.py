@@ -1,0 +1,89 @@
+import csv
+import os
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from siamtrack.geometry import iou
+from siamtrack.media.reading import VideoFile
+
+
+def test_csv_and_preview(cli, clip):
+    cli("track", clip.path, "--box", clip.box, "-o", "out/boxes.csv", "--render", "preview.mp4", check=True)
+    header, *rows = csv.reader(Path("out/boxes.csv").read_text().splitlines())
+    table = np.array(rows, float)
+    assert ",".join(header) == "frame,time,id,x,y,w,h,score,lost"
+    assert table[0].tolist() == [0, 0, 0, *clip.boxes[0], 1, 0]
+    assert table[:, 0].tolist() == list(range(len(clip.frames)))
+    np.testing.assert_allclose(table[:, 1], table[:, 0] / 30, atol=1e-6)
+    assert iou(table[:, 3:7], clip.boxes).min() > 0.55
+
+    preview = list(VideoFile(Path("preview.mp4")))
+    x, y, w, _ = np.rint(table[-1, 3:7]).astype(int)
+    edge = preview[-1].image[y, x + 5 : x + w - 5].mean(0) - clip.frames[-1][y, x + 5 : x + w - 5].mean(0)
+    assert len(preview) == len(rows) and edge[1] > 25
+
+
+def test_a_folder_of_frames_gives_the_videos_rows(cli, clip):
+    Path("frames é").mkdir()
+    for index, frame in enumerate(clip.frames):
+        Path(f"frames é/shot{index}.png").write_bytes(cv2.imencode(".png", frame[..., ::-1])[1])
+    assert cli("track", "frames é", "--box", clip.box, check=True).out == cli("track", clip.path, "--box", clip.box).out
+
+
+def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
+    Path("siamtrack-demo").mkdir()
+    preview = Path(re.search("Preview: (.*)", cli("demo", check=True).out)[1])
+    assert preview.parent.name == "siamtrack-demo-2" and len(list(VideoFile(preview))) == 150
+    x, _, w, _ = np.loadtxt(preview.with_name("boxes.csv"), delimiter=",", skiprows=1)[-1, 3:7]
+    assert x + w / 2 == pytest.approx(535, abs=15)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "cause"),
+    [
+        ("missing.mp4", [], "missing.mp4 does not exist"),
+        ("text.mp4", [], "text.mp4 is not a readable video"),
+        ("empty", [], "empty holds no frames"),
+        ("broken", [], "2.png is not a readable picture"),
+        ("clip.mp4", ["--box", "1,2,3"], "four numbers"),
+        ("clip.mp4", ["--box", "a,b,c,d"], "'a,b,c,d'"),
+        ("clip.mp4", ["--box", "1,2,0,4"], "empty"),
+        ("clip.mp4", ["--box", "1,2,inf,4"], "not finite"),
+        ("clip.mp4", ["--box", "-90,2,30,4"], "outside the 640x360 frame"),
+        ("clip.mp4", ["--box", "1,2,3,4", "--box", "5,6,7,8"], "more than once"),
+        ("clip.mp4", ["--model", "nope"], "unknown model 'nope'"),
+        ("clip.mp4", ["--threads", "0"], "--threads"),
+        ("clip.mp4", ["--settings", "none.toml"], "none.toml"),
+        ("clip.mp4", ["--render", "old.gif"], "must end in .mp4"),
+        ("clip.mp4", ["--render", "old.csv"], "another output"),
+        ("clip.mp4", ["--render", "./clip.mp4"], "also an input"),
+        ("clip.mp4", ["-o", "link.mp4"], "also an input"),
+        ("broken", ["-o", "broken/1.png"], "also an input"),
+        ("clip.mp4", ["-o", "empty"], "is a folder"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(cli, clip, source, options, cause):
+    shutil.copy(clip.path, "clip.mp4")
+    os.link("clip.mp4", "link.mp4")
+    for folder in ("empty", "broken"):
+        Path(folder).mkdir()
+    cv2.imwrite("broken/1.png", clip.frames[0])
+    for name in ("text.mp4", "old.csv", "old.mp4", "broken/2.png"):
+        Path(name).write_text("earlier work")
+
+    def files():
+        return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+    before, box = files(), [] if "--box" in options else ["--box", clip.box]
+    assert cli("track", source, "-o", "old.csv", "--render", "old.mp4", *box, *options).refused(cause)
+    assert files() == before
+
+
+def test_help_lists_every_command(cli):
+    assert all(f"  {name} " in cli().out for name in ("track", "demo", "train", "eval", "score", "tune", "ablate"))
+    assert cli("trak").refused("trak")

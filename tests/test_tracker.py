@@ -1,0 +1,131 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info
+
+from siamtrack import InputError, Tracker
+from siamtrack.geometry import iou
+from siamtrack.zoo import SHIPPED, model_names
+
+WITH_WEIGHTS = ["base", "siamot", "siamrfl"]
+
+
+@pytest.fixture(scope="module")
+def tracker():
+    return Tracker(threads=1)
+
+
+def follow(tracker, frames, box):
+    return [tracker.init(frames[0], box), *map(tracker.update, frames[1:])]
+
+
+@pytest.mark.parametrize("name", WITH_WEIGHTS)
+def test_every_shipped_model_follows_the_fish(clip, name):
+    results = follow(Tracker(name, threads=1), clip.frames, clip.boxes[0])
+    assert iou([result.box for result in results], clip.boxes).min() > 0.55
+    assert all(0 <= result.score <= 1 and not result.lost for result in results)
+    assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) < 10_000_000
+
+
+@pytest.mark.parametrize("name", sorted(set(model_names()) - set(WITH_WEIGHTS)))
+def test_a_model_without_weights_says_where_to_get_them(name):
+    with pytest.raises(InputError, match=r"without weights.*https://github.com"):
+        Tracker(name)
+
+
+@pytest.mark.parametrize("name", ["base", "siamot"])
+def test_init_forgets_everything_and_runs_repeat(clip, name):
+    tracker = Tracker(name, threads=1)
+    first = follow(tracker, clip.frames, clip.boxes[0])
+    follow(tracker, clip.frames[::-1], (300, 20, 50, 80))
+    assert follow(tracker, clip.frames, clip.boxes[0]) == first
+
+
+def test_trackers_in_threads_match_one_alone_and_restore_blas(tracker, clip):
+    before = threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        runs = list(pool.map(lambda _: follow(Tracker(threads=1), clip.frames, clip.boxes[0]), range(3)))
+    assert runs == [follow(tracker, clip.frames, clip.boxes[0])] * 3
+    assert threadpool_info() == before
+
+
+def test_channel_orders_and_layouts_give_the_same_boxes(tracker, clip):
+    frames, box = np.stack(clip.frames[:6]), clip.boxes[0]
+    frames.flags.writeable = False
+    expected = follow(tracker, frames, box)
+    assert follow(Tracker(threads=1, channels="bgr"), frames[..., ::-1], box) == expected
+    assert follow(tracker, np.concatenate([frames, frames[..., :1]], -1), box) == expected
+    grey = follow(tracker, frames[..., [0, 0, 0]], box)
+    assert follow(tracker, frames[..., 0], box) == follow(tracker, frames[..., :1], box) == grey
+
+
+@pytest.mark.parametrize("name", ["base", "siamot"])
+@pytest.mark.parametrize("box", [(5, 5, 500, 10), (-20, -20, 30, 30), (0, 0, 640, 360), (9.5, 9.5, 1e-3, 1e-3)])
+def test_awkward_boxes_and_blank_frames_stay_finite(clip, name, box):
+    tracker, black = Tracker(name, threads=1), np.zeros_like(clip.frames[0])
+    for frames in (clip.frames[:6], [black] * 6):
+        results = follow(tracker, frames, box)
+        assert results[0].box == box
+        assert all(np.isfinite([*result.box, result.score]).all() and min(result.box[2:]) > 0 for result in results)
+
+
+def test_a_covered_lens_is_flagged_and_the_target_found_elsewhere(tracker, clip):
+    trusted = follow(tracker, clip.frames[:10], clip.boxes[0])[-1].box
+    covered = [tracker.update(np.zeros_like(clip.frames[0])) for _ in range(10)]
+    assert all(result.lost and result.box == trusted for result in covered)
+    moved = [tracker.update(np.roll(frame, 300, axis=1)) for frame in clip.frames[10:]]
+    assert not moved[-1].lost
+    assert iou(moved[-1].box, clip.boxes[-1] + [300, 0, 0, 0]) > 0.5
+
+
+def test_the_gate_decides_whether_the_template_changes(clip):
+    def boxes(**settings):
+        return follow(Tracker("siamrfl", threads=1, settings=settings), clip.frames[:8], clip.boxes[0])
+
+    never = boxes()
+    assert boxes(template_update="gated", template_threshold=1.0) == never
+    for changing in (boxes(template_update="gated", template_threshold=0.0), boxes(template_update="overwrite")):
+        assert changing[:6] == never[:6] and changing[6] != never[6]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": "bsae"}, "unknown model 'bsae'.*base"),
+        ({"channels": "grb"}, "'grb'"),
+        ({"threads": 0}, "got 0"),
+        ({"device": "cuda:99"}, "cuda:99 is not available"),
+        ({"weights": "nowhere.pth"}, "nowhere.pth"),
+        ({"settings": {"windw_weight": 0.1}}, "windw_weight"),
+        ({"settings": {"window_weight": 2}}, "<= 1.0.*window_weight"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Tracker(**arguments)
+
+
+def test_bad_calls_are_named():
+    tracker = Tracker(threads=1)
+    with pytest.raises(InputError, match="call init"):
+        tracker.update(np.zeros((9, 9, 3), np.uint8))
+    with pytest.raises(InputError, match="float64"):
+        tracker.init(np.zeros((9, 9, 3)), (1, 1, 2, 2))
+
+
+def test_tracking_needs_no_pytorch_and_turns_telemetry_off(clip):
+    script = f"""
+import os, sys
+from siamtrack.cli import main
+assert "onnxruntime" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+sys.modules["torch"] = None
+for model in ("base", "siamot"):
+    main(["track", {str(clip.path)!r}, "--box", "{clip.box}", "--model", model])
+main(["train", ".", "-o", "run"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.count("\n") == 2 * (1 + len(clip.frames))
+    assert done.returncode == 2 and "pip install '.[train]'" in done.stderr

@@ -1,0 +1,119 @@
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import cv2
+import layouts
+import numpy as np
+import pytest
+
+from siamtrack import InputError
+from siamtrack.geometry import Box, iou
+from siamtrack.spec import NetworkSpec, changed
+from siamtrack.training.corpus import Corpus
+from siamtrack.training.pairs import PairMaker
+from siamtrack.training.recipe import Augmentation, Recipe, load_recipe
+from siamtrack.training.sources import load_pools
+
+
+@pytest.fixture(autouse=True)
+def log(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("siamtrack"), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("siamtrack"), "handlers", [])
+    caplog.set_level(logging.INFO, "siamtrack")
+    return caplog
+
+
+def coco(root, bad=()):
+    """One white diamond on black."""
+    diamond = [[50, 20], [80, 40], [50, 60], [20, 40]]
+    (root / "train2017").mkdir(parents=True)
+    cv2.imwrite(str(root / "train2017/a.png"), cv2.fillPoly(np.zeros((90, 100), np.uint8), [np.array(diamond)], 255))
+    good = {"image_id": 1, "bbox": [20, 20, 61, 41], "segmentation": [(np.ravel(diamond) + 0.5).tolist()]}
+    annotations = [good, *({"image_id": 1, "bbox": box} for box in bad)]
+    images = [{"id": 1, "file_name": "a.png", "width": 100, "height": 90}]
+    layouts.write(
+        root / "annotations/instances_train2017.json", json.dumps({"images": images, "annotations": annotations})
+    )
+
+
+def imagenet(root, task, folder, count):
+    layouts.write_frames(root / "Data" / task / "train" / folder, count, 6, first=0)
+    for index, (x, y, w, h) in enumerate(layouts.path_of(count)):
+        picture = root / "Data" / task / "train" / folder / f"{index:06}.jpg"
+        picture.rename(picture.with_suffix(".JPEG"))
+        corners = f"<xmax>{x + w}</xmax><xmin>{x}</xmin><ymax>{y + h}</ymax><ymin>{y}</ymin>"
+        xml = f"<annotation><object><trackid>0</trackid><name>n1</name><bndbox>{corners}</bndbox></object></annotation>"
+        layouts.write(root / "Annotations" / task / "train" / folder / f"{index:06}.xml", xml)
+
+
+def test_the_papers_six_data_sets_are_read_as_they_ship_and_mixed_by_weight(tmp_path, clip, log):
+    coco(tmp_path / "coco")
+    imagenet(tmp_path / "ILSVRC2015", "VID", "ILSVRC2015_VID_train_0000/ILSVRC2015_train_00000000", 4)
+    imagenet(tmp_path / "ILSVRC", "DET", "ILSVRC2013_train/n1", 3)
+    layouts.got10k(tmp_path / "GOT-10k", "GOT-10k_Train_000001", 5)
+    for name in ("airplane-2", "airplane-1"):  # the second is a test video
+        layouts.lasot(tmp_path / "LaSOT", name, 6)
+    rows = [
+        "a-B,500,1,fish,0,present,0.1,0.3,0.5,0.75",
+        "a-B,600,1,fish,0,absent,-1,-1,-1,-1",
+        "gone,0,1,fish,0,present,0,1,0,1",
+    ]
+    layouts.write(tmp_path / "youtube-bb/yt_bb_detection_train.csv", "\n".join(rows))
+    shutil.copy(clip.path, tmp_path / "youtube-bb/a-B.mp4")
+
+    pools = load_pools(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
+    lengths = [[len(track.boxes) for scene in pool.scenes for track in scene] for pool in pools]
+    assert lengths == [[4], [1], [1], [1, 1, 1], [4], [4]]
+    assert "such as gone" in log.text
+    corpus, rng = Corpus(pools), np.random.default_rng(0)
+    vid, youtube, _, det, got10k, lasot = (corpus.subject(pool.scenes[0][0], 0) for pool in pools)
+    assert vid.box == det.box == got10k.box == lasot.box == (10, 20, 24, 20)
+    assert youtube.box == pytest.approx((64, 180, 128, 90))
+    assert np.abs(youtube.image.astype(int) - clip.frames[15]).mean() < 1.5
+    drawn = [corpus.draw(rng)[0].name for _ in range(4000)]
+    assert [drawn.count(pool.name) / 4000 for pool in pools] == pytest.approx([0.1, 0.2, 0.1, 0.2, 0.2, 0.2], abs=0.03)
+
+    shutil.rmtree(tmp_path / "LaSOT")
+    with pytest.raises(InputError, match="lacks data that the recipe lists: LaSOT"):
+        load_pools(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
+
+
+def test_a_folder_is_searched_for_archives_and_videos_and_bad_boxes_are_counted(tmp_path, videos, log):
+    coco(tmp_path / "stills", bad=[[1, 1, 5, 0], [500, 1, 5, 5], [1, 1, None, 5], []])
+    shutil.make_archive(tmp_path / "data/stills", "zip", tmp_path / "stills")
+    shutil.copytree(videos, tmp_path / "data/clips")
+    layouts.write(tmp_path / "data/clips/fish0.2.txt", "nan,nan,nan,nan\n1,1,0,0\n" + "5,5,20,20\n" * 22)
+    stills, clips = load_pools(Recipe(), tmp_path / "data", tmp_path / "cache")
+    assert "1 boxes of 1 objects in 1 scenes, 4 bad boxes dropped" in log.text
+    assert "94 boxes of 4 objects in 3 scenes, 1 bad boxes dropped" in log.text
+    assert Corpus([stills, clips], cache_bytes=0).subject(stills.scenes[0][0], 0).image.shape == (90, 100, 3)
+
+
+def test_faults_in_the_data_are_named(cli, videos):
+    Path("empty").mkdir()
+    assert cli("train", "empty", "-o", "run").refused("empty holds no")
+    coco(Path("stills"))
+    Path("stills/train2017/a.png").unlink()
+    assert cli("train", "stills", "-o", "run").refused("a.png, which is missing")
+    shutil.copytree(videos, "clips")
+    Path("clips/fish1.txt").write_text("1,2,3,4\n")
+    assert cli("train", "clips", "-o", "run").refused("fish1.txt has 1 rows", "24 frames")
+
+
+def test_the_box_follows_the_object_through_every_geometric_change(tmp_path):
+    coco(tmp_path)
+    quiet = dict.fromkeys(
+        ["part", "distractor", "occluder", "negative", "colour", "blur", "low_resolution", "fill", "paste"], 0
+    )
+    options = changed(Augmentation(), {**quiet, "rotation": 30, "shift": 0.15}, "")
+    maker = PairMaker(
+        Corpus(load_pools(Recipe(), tmp_path, tmp_path)), NetworkSpec(), options, np.random.default_rng(0)
+    )
+    overlaps = []
+    for _ in range(60):
+        pair = maker.make()
+        seen = [cv2.boundingRect((crop[..., 0] > 128).astype(np.uint8)) for crop in (pair.template, pair.search)]
+        overlaps.append(iou(seen, [Box.around((48, 48), pair.size), Box.around(pair.box[:2] + 96, pair.box[2:])]))
+    assert np.min(overlaps) > 0.7 and np.mean(overlaps) > 0.85
