@@ -75,7 +75,7 @@ def test_every_trainable_parameter_changes_and_no_other(pairs, name, parts):
     torch.manual_seed(0)
     recipe = load_recipe(name, steps=4)
     loss = changed(recipe.loss, {"positive_overlap": 0.3}, "")
-    options = changed(recipe.optimizer, {"weight_decay": 0, "unfreeze": 0.25, "frozen_layers": 8, "rate": 0.02}, "")
+    options = changed(recipe.optimizer, {"weight_decay": 0.1, "unfreeze": 0.25, "frozen_layers": 8, "rate": 0.02}, "")
     spec = changed(NetworkSpec(), {"fusion": find_model(name).spec.network.fusion, **parts}, "")
     ensemble = Ensemble(SiameseNetwork(spec), {}, loss)
     state = read_tensors(weights_file("base"))
@@ -184,7 +184,7 @@ def test_losses_that_stay_infinite_stop_the_run_and_keep_a_good_checkpoint(cli, 
     [
         ("stepz = 3", "stepz"),
         ("[optimizer]\nrate = -1", "optimizer.rate"),
-        ("steps = ", "line 1"),
+        ("steps = many", "line 1"),
         ('extends = "recipe.toml"', "extends itself"),
         ('parts = "fusion"', "--weights"),
         ("[network]\nstages = [3, 1]", "rising order"),

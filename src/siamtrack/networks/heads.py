@@ -44,7 +44,7 @@ class Head(nn.Module):
     def forward(self, encoded: Tensor, search: Tensor) -> Output:
         cls, loc = (output.float() for output in self.compare(encoded, search))
         # SiamBAN makes its distances positive before the stages are fused.
-        return Output(cls, loc if self.loc_scale is None else torch.exp(self.loc_scale * loc))
+        return Output(cls, loc if self.loc_scale is None else torch.exp((self.loc_scale * loc).clamp(max=15)))
 
 
 class _DepthwiseBranch(nn.Module):

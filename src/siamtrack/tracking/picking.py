@@ -1,5 +1,6 @@
 """Choose one box from a network's response, with SiamRPN++'s penalties."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from siamtrack.spec import Settings
 class Pick(NamedTuple):
     centre: Array  # crop pixels from the crop's centre
     size: Array
-    score: float  # the Siamese and online scores mixed, without penalties
+    score: float  # from 0 to 1, without penalties
     trust: float  # the penalised Siamese score, which paces the change of size
 
 
@@ -24,11 +25,6 @@ def _window(cells: int) -> Array:
     return np.outer(hann, hann)
 
 
-def mix(siamese: Array, online: Array | None, weight: float) -> Array:
-    """SiamOT's equation 15. All anchors of a cell share its online score."""
-    return siamese if online is None else (1 - weight) * siamese + weight * online
-
-
 def pick(response: Response, online: Array | None, size: Array, settings: Settings, windowed: bool = True) -> Pick:
     """The best box for a target whose last size in crop pixels was `size`. A window favours the crop's centre."""
     widths, heights = response.boxes[..., 2], response.boxes[..., 3]
@@ -36,20 +32,19 @@ def pick(response: Response, online: Array | None, size: Array, settings: Settin
     reshaping = widths / heights * float(size[1] / size[0])
     change = np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping)
     penalised = response.scores * np.exp(-settings.penalty * (change - 1))
-    weight = settings.window_weight if windowed else 0.0
-    ranking = (1 - weight) * mix(penalised, online, settings.online_weight) + weight * _window(widths.shape[-1])
+    # SiamOT's equation 15. All anchors of a cell share its online score.
+    ranking = penalised if online is None else penalised + settings.online_weight * (online - penalised)
+    if windowed:
+        ranking = ranking + settings.window_weight * (_window(widths.shape[-1]) - ranking)
     best = np.unravel_index(ranking.argmax(), ranking.shape)
-    if settings.box_voting:
-        # The window and the online map choose the object. The cells that see it then vote on its box.
-        near = (slice(None), *(slice(max(index - 1, 0), index + 2) for index in best[1:]))
-        boxes, chosen = response.boxes[near].reshape(-1, 4), response.boxes[best]
-        agree = np.abs(boxes - chosen).sum(1) < 0.35 * (chosen[2] + chosen[3])
-        votes = (np.square(response.scores[near].ravel(), dtype=float) + 1e-12) * agree
-        box, siamese, trust = (
-            votes @ boxes / votes.sum(),
-            *((each[near].ravel() * agree).max() for each in (response.scores, penalised)),
-        )
-    else:
-        box, siamese, trust = response.boxes[best].astype(float), response.scores[best], penalised[best]
-    score = mix(siamese, None if online is None else online[best[1:]], settings.online_weight)
-    return Pick(box[:2], box[2:], min(max(float(score), 0.0), 1.0), float(trust))
+    # The window and the online map choose the object. With voting, the cells that see it then settle its box.
+    reach = int(settings.box_voting)
+    near = (slice(None) if reach else best[0], *(slice(max(i - reach, 0), i + reach + 1) for i in best[1:]))
+    boxes, chosen = response.boxes[near].reshape(-1, 4), response.boxes[best]
+    agree = np.abs(boxes - chosen).sum(1) < 0.35 * (chosen[2] + chosen[3])
+    scores = response.scores[near].ravel()[agree].astype(float)
+    votes = scores**2 + 1e-12
+    box, siamese, trust = votes @ boxes[agree] / votes.sum(), scores.max(), penalised[near].ravel()[agree].max()
+    # The online classifier comes to like whatever it is left on, so a high score needs both branches to agree.
+    score = siamese if online is None else math.sqrt(siamese * min(max(online[best[1:]], 0), 1))
+    return Pick(box[:2], box[2:], float(score), float(trust))

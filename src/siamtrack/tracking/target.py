@@ -12,10 +12,11 @@ from siamtrack.tracking.attention import AttentionClassifier
 from siamtrack.tracking.online import OnlineClassifier, first_samples, gaussian_label
 from siamtrack.tracking.picking import Pick, pick
 from siamtrack.tracking.ridge import RidgeClassifier
-from siamtrack.tracking.scan import widening_scan
+from siamtrack.tracking.scan import palette, widening_scan
 
 SMALLEST_SIDE = 6.0  # pixels; a first box that is smaller sets its own limit
-FIRST_TEMPLATE_SHARE = 0.6  # of what a gated update moves toward
+FIRST_TEMPLATE_SHARE = 0.75  # of what a gated update moves toward
+LIKENESS = 0.85  # of colours, for a candidate far from where the target was lost
 SCAN_DELAY = 3  # frames lost before the search widens, since most occlusions are shorter
 SCAN_SPACING = 0.7  # between windows, as a share of their side
 _CLASSIFIERS: dict[str, type[RidgeClassifier] | type[AttentionClassifier]] = {
@@ -52,6 +53,7 @@ class Target:
         self._box, self._frames, self._frames_lost = box, 0, 0
         self._first_template = self._template = self._encode(frame)
         self._classifier = self._first_classifier(frame)
+        self._palettes = [palette(frame, self._centre, self._size)] * 2  # the first, and the latest that was sure
         self.look: Look | None = None
 
     @property
@@ -113,6 +115,8 @@ class Target:
             self._classifier.learn(gaussian_label(cells, self._network.stride, best.centre, self._size * zoom))
         if self._frames % settings.template_interval == 0:
             self._update_template(frame, best.score)
+            if settings.redetect and best.score > settings.template_threshold:
+                self._palettes[1] = palette(frame, self._centre, self._size)
         return Result(self._box, best.score, False)
 
     def _search_wider(self, frame: Image, bounds: Array) -> tuple[Pick, Array] | None:
@@ -127,7 +131,9 @@ class Target:
         if candidate.score < settings.resume_threshold:
             return None
         best, centre = self._search(frame, centre, self._first_template)
-        return (best, centre) if min(best.score, best.trust) >= settings.redetect_threshold else None
+        # The network is nearly blind to colour, so that it can bear changes of light.
+        likeness = (np.stack(self._palettes) @ palette(frame, centre, best.size / self._zoom)).max()
+        return (best, centre) if best.score >= settings.redetect_threshold and likeness >= LIKENESS else None
 
     def _update_template(self, frame: Image, score: float) -> None:
         settings = self._settings
