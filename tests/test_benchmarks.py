@@ -114,6 +114,16 @@ def test_incomplete_frames_are_named_and_the_score_is_partial(cli, videos):
     )
 
 
+def test_a_faulty_annotation_is_named_even_without_its_video(cli):
+    for folder in (ROOT, Path("theirs")):
+        for name in "ab":
+            layouts.write(folder / f"{name}.txt", "1,2,3,4\n" * 2)
+    layouts.write(ROOT / "README.txt", "Two clips.\nVersion 2\n")
+    assert "2 videos" in cli("score", ROOT, "theirs", check=True).out
+    layouts.write(ROOT / "b.txt", "1,2,3,4\n1,2,3,x\n")
+    assert cli("score", ROOT, "theirs").refused("b.txt, line 2")
+
+
 def test_faulty_results_are_named(cli):
     layouts.otb(ROOT, "Bolt2", 5)
     Path("theirs").mkdir()

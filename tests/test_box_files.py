@@ -34,6 +34,7 @@ def read(request, tmp_path, monkeypatch):
         "1,5 2 30 40\n5 -6 7,25 8\n",
         'My clip 2,,,\n\nX,Y,W,H\n"1.5","2","30","40",\n5,-6,7.25,8\n',
         "frame,time,id,x,y,w,h,score,lost\n0,0,0,1.5,2,30,40,1,0\n1,0.1,0,5,-6,7.25,8,0.9,0\n",
+        "Clip 2\n1.5,2,30,40\n5,-6,7.25,8\n",
         "width;height;left;top\n30;40;1.5;2\n7.25;8;5;-6\n",
     ],
 )

@@ -48,6 +48,9 @@ def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
     [
         ("missing.mp4", [], "missing.mp4 does not exist"),
         ("text.mp4", [], "text.mp4 is not a readable video"),
+        ("notes.txt", [], "notes.txt has no video stream"),
+        ("broken", ["--fps", "nan"], "frame rate"),
+        ("clip.mp4", ["-o", "clip.mp4/boxes.csv"], "cannot write clip.mp4/boxes.csv"),
         ("empty", [], "empty holds no frames"),
         ("broken", [], "2.png is not a readable picture"),
         ("clip.mp4", ["--box", "1,2,3"], "four numbers"),
@@ -73,8 +76,8 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, clip, source, options,
     for folder in ("empty", "broken"):
         Path(folder).mkdir()
     cv2.imwrite("broken/1.png", clip.frames[0])
-    for name in ("text.mp4", "old.csv", "old.mp4", "broken/2.png"):
-        Path(name).write_text("earlier work")
+    for name in ("text.mp4", "old.csv", "old.mp4", "notes.txt", "broken/2.png"):
+        Path(name).write_text("earlier work\n" * 200)
 
     def files():
         return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
@@ -82,6 +85,12 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, clip, source, options,
     before, box = files(), [] if "--box" in options else ["--box", clip.box]
     assert cli("track", source, "-o", "old.csv", "--render", "old.mp4", *box, *options).refused(cause)
     assert files() == before
+
+
+def test_a_replaced_output_keeps_its_permissions(cli, clip):
+    Path("boxes.csv").touch(0o600)
+    cli("track", clip.path, "--box", clip.box, "-o", "boxes.csv", check=True)
+    assert Path("boxes.csv").stat().st_mode & 0o777 == 0o600 and Path("boxes.csv").read_text().startswith("frame,")
 
 
 def test_help_lists_every_command(cli):

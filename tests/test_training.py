@@ -108,6 +108,8 @@ def test_fine_tuning_gives_a_model_logs_and_validation(cli, videos, clip):
     logs = EventAccumulator("run/logs").Reload()
     assert logs.Scalars("validation/score")[-1].value > 0.5 and logs.Scalars("train/iou")[-1].step == 2
     assert cli("train", videos, "-o", "run", "--steps", 3, "--batch", 4).err.endswith("another output folder\n")
+    Path("run/checkpoint.pt").unlink()
+    assert cli("train", videos, "-o", "run", "--weights", "run/models/base").refused("no checkpoint")
 
 
 @pytest.mark.parametrize("kind", ["sgd", "adamw"])

@@ -1,6 +1,7 @@
 """Write files without ever damaging what is already there."""
 
 import itertools
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,12 +16,18 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
         yield path
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    target = path.resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        if target.exists():
+            shutil.copymode(target, scratch)  # a private file stays private
         yield scratch
-        scratch.replace(path)
+        scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -20,7 +20,7 @@ from siamtrack.zoo import find_model
 @options.box
 @click.option("-o", "--output", type=options.PATH, help="The CSV to write.  [default: standard output]")
 @click.option("--render", type=options.PATH, help="Also write a preview video with the box drawn in.")
-@click.option("--fps", type=click.FloatRange(0.001, 90_000), default=DEFAULT_FPS, help="For a folder of frames.")
+@click.option("--fps", type=float, default=DEFAULT_FPS, help="For a folder of frames.")
 @options.tracker
 def track_command(
     source: Path, box: list[float], output: Path | None, render: Path | None, fps: float, **tracker: Any

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.errors import InputError
-from siamtrack.formats.boxes import read_boxes
+from siamtrack.formats.boxes import NoRows, read_boxes
 from siamtrack.media.reading import VIDEO_SUFFIXES, list_files
 
 BOX_SUFFIXES = {".txt", ".csv"}
@@ -24,7 +24,7 @@ def labelled_sources(folder: Path) -> dict[Path, Path]:
 
 
 def read_videos(folder: Path) -> Dataset:
-    """Videos without a box file are listed as missing, and so are box files without a video."""
+    """Videos without a box file are listed as missing. A box file without a video can still be scored against."""
     pairs = labelled_sources(folder)
     videos = list_files(folder, VIDEO_SUFFIXES)
     missing = [video.name for video in videos if video not in pairs.values()]
@@ -32,7 +32,7 @@ def read_videos(folder: Path) -> Dataset:
     for labels in list_files(folder, BOX_SUFFIXES):
         try:
             boxes = read_boxes(labels)
-        except InputError:
+        except NoRows:
             if labels in pairs:
                 raise
             continue  # notes and lists may lie beside the data

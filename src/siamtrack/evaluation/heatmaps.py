@@ -32,7 +32,7 @@ def _figure(looks: dict[int, Look], spec: NetworkSpec) -> Figure:
             if heat is not None:
                 extent = low, high, high, low
                 shown = axes.imshow(heat, "inferno", interpolation="bicubic", alpha=0.65, vmin=0, vmax=1, extent=extent)
-            axes.set(xlim=(-half, half), ylim=(half, -half), xticks=[], yticks=[])
+            axes.set(xlim=(max(low, -half), high), ylim=(high, max(low, -half)), xticks=[], yticks=[])
         row[0].set_ylabel(f"Frame {index}")
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title)

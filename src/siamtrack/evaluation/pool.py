@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Hashable, Iterator, Mapping
-from concurrent.futures import Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import TypeVar
@@ -46,8 +46,8 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Itera
         with client:
             try:
                 yield client.get_executor(pure=False)
-            except KilledWorker:
-                raise RunError("one job killed several workers; finished results are kept") from None
+            except (KilledWorker, CancelledError) as error:
+                raise RunError(f"the cluster gave up a job, and finished results are kept: {error!r}") from None
     elif workers == 1:
         yield None
     else:

@@ -23,6 +23,10 @@ _COLUMN_NAMES = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
 _CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom"}
 
 
+class NoRows(InputError):
+    """A file holds no numbers at all."""
+
+
 def read_text(path: Path) -> str:
     try:
         return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode("utf-8-sig")
@@ -76,17 +80,23 @@ def _named_columns(path: Path, line: int, header: list[str]) -> list[int] | None
     return columns if min(columns) >= 0 else None
 
 
+def _is_heading(fields: list[str], widths: tuple[int, ...]) -> bool:
+    """Whether a line above the data is a title or a header, and not a row with a fault in it."""
+    words = [_number(field) is None for field in fields]
+    return 2 * sum(words) > len(fields) or (words[0] and len(fields) < max(widths))
+
+
 def _rows(path: Path, text: str, widths: tuple[int, ...], columns: list[int] | None) -> list[list[float]]:
     rows: list[list[float]] = []
     for line, fields in _lines(text):
-        if not rows and 2 * sum(_number(field) is None for field in fields) > len(fields):  # a title or a header
+        if not rows and _is_heading(fields, widths):
             columns = _named_columns(path, line, fields) or columns
             continue
         if columns and len(fields) <= max(columns):
             raise InputError(f"{path}, line {line}: expected at least {max(columns) + 1} values, found {len(fields)}")
         rows.append(_numbers(path, line, [fields[column] for column in columns] if columns else fields, widths))
     if not rows:
-        raise InputError(f"{path} has no rows of numbers")
+        raise NoRows(f"{path} has no rows of numbers")
     return rows
 
 

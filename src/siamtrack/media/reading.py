@@ -96,7 +96,8 @@ class VideoFile:
             options = {"protocol_whitelist": "file"}
             with av.open(str(self.path.absolute()), options=options, metadata_errors="ignore") as container:
                 stream = container.streams.best("video")
-                if not isinstance(stream, av.VideoStream):
+                # FFmpeg would show a text file as a video of a terminal.
+                if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
                     raise InputError(f"{self.path} has no video stream")
                 yield container, stream
         except av.FFmpegError as error:
@@ -151,6 +152,8 @@ def open_footage(path: Path, fps: float = DEFAULT_FPS) -> Footage:
         raise InputError(f"{path} does not exist")
     if not path.is_dir():
         return VideoFile(path)
+    if not 1e-6 <= fps <= 1e6:
+        raise InputError(f"a frame rate of {fps:g} is not between a millionth and a million")
     if paths := list_files(path, IMAGE_SUFFIXES):
         return ImageFiles(paths, fps)
     raise InputError(f"{path} holds no frames (looked for {', '.join(sorted(IMAGE_SUFFIXES))})")

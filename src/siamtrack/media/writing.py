@@ -25,7 +25,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Frame], None]]:
         raise InputError(f"{path}: a video's name must end in {', '.join(_CONTAINERS)}")
     with replacing(path) as scratch, av.open(str(scratch), "w", _CONTAINERS[path.suffix.lower()]) as container:
         options = {"preset": "superfast", "crf": "23"}
-        stream = container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
+        stream = container.add_stream("h264", Fraction(max(fps, 0.001)).limit_denominator(1001), options)
         stream.codec_context.time_base = _TICK
         stream.codec_context.colorspace = 6  # BT.601, which the conversion from RGB uses; untagged HD would be misread
         last = -1

@@ -62,6 +62,8 @@ def train(
     resources, models = resources or Resources(), models or recipe_models(recipe)
     check_recipe(recipe, [model.network for model in models.values()])
     name, main = next(iter(models.items()))
+    if (run / "models").exists() and not (run / "checkpoint.pt").exists():
+        raise InputError(f"{run} holds models but no checkpoint to resume from: choose another output folder")
     if resources.threads:
         torch.set_num_threads(resources.threads)
     with join_team(resources.device) as team:
