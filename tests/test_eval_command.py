@@ -80,6 +80,29 @@ def test_one_command_compares_models_opencv_and_any_object(cli, videos):
     assert cli("eval", "data", "--model", "lazy:Busy").refused("Busy")
 
 
+def test_the_cut_away_protocol(cli, videos):
+    layouts.otb(Path("data"), "Bright", 150)
+    layouts.otb(Path("data"), "Dark", 150)
+    for path in Path("data/Dark/img").iterdir():
+        cv2.imwrite(str(path), 255 - cv2.imread(str(path)))
+    # It finds the first frame's colour, wherever that is.
+    Path("colour.py").write_text("""
+import cv2
+class Colour:
+    def init(self, frame, box):
+        self.colour = frame[int(box.y) + 15, int(box.x) + 18].astype(int)
+    def update(self, frame):
+        mask = (abs(frame - self.colour).max(2) < 40).astype("uint8")
+        return mask.sum() > 100, cv2.boundingRect(mask)
+class Still(Colour):
+    def update(self, frame):
+        return 0, 0, 5, 5
+""")
+    out = cli("eval", "data", "--cut-away", "--model", "colour:Colour", "colour:Still", "--json", "--workers", 1).out
+    assert [list(each.values()) for each in json.loads(out)["trackers"].values()] == [[1, 0, 1], [0, 0, 0]]
+    assert cli("eval", videos, "--cut-away", "--workers", 1).refused("150 frames")
+
+
 def test_the_page_stands_alone_and_keeps_names_as_text(cli):
     name = "<b>_$a^$&"
     for sequence in ("Bolt2", "Coke"):

@@ -10,6 +10,7 @@ import click
 from siamtrack.cli import options
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.errors import needs_extra
+from siamtrack.evaluation.cutaway import cut_away, cut_away_table
 from siamtrack.evaluation.entrants import model_entrant, parse_entrant
 from siamtrack.evaluation.pool import open_pool
 from siamtrack.evaluation.runner import evaluate, runnable
@@ -52,6 +53,7 @@ def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
 )
 @click.argument("more", metavar="", nargs=-1)
 @click.option("-o", "--output", type=options.PATH, help="The results folder.  [default: results/<data set's name>]")
+@click.option("--cut-away", "cut", is_flag=True, help="Test the lost signal instead, by cutting to other videos.")
 @options.model_changes
 @options.pool
 @_reporting
@@ -61,6 +63,7 @@ def eval_command(
     models: tuple[str, ...],
     more: tuple[str, ...],
     output: Path | None,
+    cut: bool,
     workers: int | None,
     scheduler: str | None,
     rule: str | None,
@@ -71,12 +74,19 @@ def eval_command(
     """Run trackers on a data set, save their results and score them."""
     if more and not models:
         raise click.UsageError(f"got the unexpected argument {more[0]!r}: trackers follow --model")
+    if cut and (output or rule or page):
+        raise click.UsageError("--cut-away prints its figures, and takes no --output, --rule or --report")
     show, dataset = _reporter(as_json, page), runnable(open_dataset(folder, benchmark))
     choose_measure(dataset.benchmark, rule)
     sys.path.append(str(Path.cwd()))  # for module:callable
-    entrants = [parse_entrant(text, **changes) for text in models + more or ["base"]]
+    entrants = {text: parse_entrant(text, **changes) for text in models + more or ["base"]}
     with open_pool(workers, scheduler) as pool:
-        results = evaluate(dataset, entrants, output or Path("results", folder.resolve().name), pool)
+        if cut:
+            shares = {text: cut_away(dataset, entrant, pool) for text, entrant in entrants.items()}
+            as_dicts = {"version": 1, "trackers": {name: each._asdict() for name, each in shares.items()}}
+            click.echo(to_json(as_dicts).decode().rstrip() if as_json else cut_away_table(shares).text())
+            return
+        results = evaluate(dataset, list(entrants.values()), output or Path("results", folder.resolve().name), pool)
     click.echo(f"Results: {', '.join(map(str, results.values()))}", err=True)
     if any(sequence.first_only for sequence in dataset.sequences):
         click.echo("Only GOT-10k's server can score its test set: make a zip for it with 'siamtrack submit'.", err=True)

@@ -105,10 +105,10 @@ class OpenCVTracker:
         self._tracker, self._box = self._kind.create(self._parameters), box
         self._tracker.init(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), (x, y, max(w, 1), max(h, 1)))
 
-    def update(self, frame: Image) -> Box:
+    def update(self, frame: Image) -> tuple[bool, Box]:
         found, box = self._tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
         self._box = Box(*box) if found else self._box
-        return self._box
+        return found, self._box
 
 
 def opencv_entrant(text: str) -> Entrant:

@@ -4,21 +4,22 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import cv2
 from tqdm import tqdm
 
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.errors import InputError, RunError, needs_extra
 from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.protocols import run_job
 
 K = TypeVar("K", bound=Hashable)
+Job = tuple[Entrant, Sequence] | tuple[Entrant, Sequence, Sequence]
 
 
 def _follow_parent() -> None:
@@ -58,12 +59,22 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Itera
             raise RunError("a worker process died; finished results are kept, so run the command again") from None
 
 
-def _finished(pool: Executor | None, jobs: Mapping[K, tuple[Entrant, Sequence]]) -> Iterator[tuple[K, Run]]:
+def _work(work: Callable[..., Any], entrant: Entrant, sequence: Sequence, *more: Sequence) -> Any:
+    cv2.setNumThreads(1)  # jobs run side by side, one to a core
+    try:
+        return work(entrant, sequence, *more)
+    except InputError as error:
+        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
+    except cv2.error as error:
+        raise RunError(f"{entrant.name} on {sequence.name}: {' '.join(str(error).split())}") from None
+
+
+def _finished(pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any]) -> Iterator[tuple[K, Any]]:
     if pool is None:
-        yield from ((key, run_job(*job)) for key, job in jobs.items())
+        yield from ((key, _work(work, *job)) for key, job in jobs.items())
         return
     longest_first = sorted(jobs, key=lambda key: -len(jobs[key][1].boxes))
-    futures = {pool.submit(run_job, *jobs[key]): key for key in longest_first}
+    futures = {pool.submit(_work, work, *jobs[key]): key for key in longest_first}
     try:
         for future in as_completed(list(futures)):
             yield futures.pop(future), future.result()
@@ -72,6 +83,11 @@ def _finished(pool: Executor | None, jobs: Mapping[K, tuple[Entrant, Sequence]])
             future.cancel()
 
 
-def run_jobs(pool: Executor | None, jobs: Mapping[K, tuple[Entrant, Sequence]]) -> Iterator[tuple[K, Run]]:
-    """Each job's run, once, as it finishes. Only the caller writes, so a job that is run again doubles nothing."""
-    yield from tqdm(_finished(pool, jobs), total=len(jobs), unit="video", leave=False, disable=None)
+def run_jobs(
+    pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any] | None = None
+) -> Iterator[tuple[K, Any]]:
+    """What `work` gives for each job, once, as it finishes. By default that is a run under the sequence's protocol.
+
+    Only the caller writes files, so a job that is run again doubles nothing.
+    """
+    yield from tqdm(_finished(pool, jobs, work or run_job), total=len(jobs), unit="video", leave=False, disable=None)

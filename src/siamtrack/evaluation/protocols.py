@@ -3,22 +3,26 @@
 import time
 from typing import Any
 
-import cv2
 import numpy as np
 
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.errors import InputError, RunError
+from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import AnyTracker, Entrant
 from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.reset import FAILURE, RESTART_DELAY, SKIPPED, START, TRACKED, raster_overlap
 from siamtrack.geometry import Box, as_polygon, is_present
 
 
-def _box(answer: Any) -> Box:
-    """A tracker's answer as a box, rounded as result files are, so that saved and unsaved runs score the same."""
-    answer = getattr(answer, "box", answer)
+def read_answer(answer: Any) -> tuple[Box, bool]:
+    """A tracker's box, and whether it says that the target is lost.
+
+    The box is rounded as result files are, so that saved and unsaved runs score the same.
+    """
+    box, lost = getattr(answer, "box", answer), getattr(answer, "lost", False)
     try:
-        return Box(*(round(float(value), 3) for value in (answer[1] if len(answer) == 2 else answer)))
+        if len(box) == 2:
+            box, lost = box[1], not box[0]
+        return Box(*(round(float(value), 3) for value in box)), bool(lost)
     except (TypeError, ValueError):
         raise InputError(f"update must return a box x, y, w, h, but returned {answer!r}") from None
 
@@ -31,7 +35,7 @@ def run_once(tracker: AnyTracker, sequence: Sequence) -> Run:
         began = time.perf_counter()
         if index == start:
             tracker.init(frame.image, Box(*sequence.boxes[start].tolist()))
-        boxes.append(_box(tracker.update(frame.image) if index > start else sequence.boxes[start]))
+        boxes.append(read_answer(tracker.update(frame.image) if index > start else sequence.boxes[start])[0])
         seconds.append(time.perf_counter() - began)
     return Run(np.array(boxes), None, np.array(seconds))
 
@@ -45,7 +49,7 @@ def run_with_resets(tracker: AnyTracker, sequence: Sequence) -> Run:
         began = time.perf_counter()
         if index == start:
             tracker.init(frame.image, Box(*sequence.boxes[index].tolist()))
-        region = as_polygon(_box(tracker.update(frame.image))) if index > start else None
+        region = as_polygon(read_answer(tracker.update(frame.image))[0]) if index > start else None
         seconds[index] = time.perf_counter() - began
         if region is None:
             codes[index] = START if index == start else SKIPPED
@@ -57,10 +61,4 @@ def run_with_resets(tracker: AnyTracker, sequence: Sequence) -> Run:
 
 
 def run_job(entrant: Entrant, sequence: Sequence) -> Run:
-    cv2.setNumThreads(1)  # jobs run side by side, one to a core
-    try:
-        return (run_once if sequence.polygons is None else run_with_resets)(entrant.build(), sequence)
-    except InputError as error:
-        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
-    except cv2.error as error:
-        raise RunError(f"{entrant.name} on {sequence.name}: {' '.join(str(error).split())}") from None
+    return (run_once if sequence.polygons is None else run_with_resets)(entrant.build(), sequence)
