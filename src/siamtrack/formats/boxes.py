@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -113,7 +114,8 @@ def _clean_boxes(text: str, columns: list[int] | None) -> Array:
         # Joined by commas, the rows are a JSON array, and this parser is three times as fast as NumPy's.
         data = text.rstrip().encode()
         with suppress(ValueError, TypeError, RuntimeError):
-            values = np.frombuffer(simdjson.Parser().parse(b"[%b]" % data.replace(b"\n", b",")).as_buffer(of_type="d"))
+            array: Any = simdjson.Parser().parse(b"[%b]" % data.replace(b"\n", b","))
+            values = np.frombuffer(array.as_buffer(of_type="d"))
             codes = np.frombuffer(data, np.uint8)
             if (
                 codes.compress((codes == ord(",")) | (codes == ord("\n"))).tobytes()
