@@ -16,7 +16,6 @@ from siamtrack.evaluation.tables import LABELS, Table, notes
 from siamtrack.spec import ModelSpec, changed
 from siamtrack.training.recipe import Recipe
 from siamtrack.training.trainer import Resources, recipe_models, train
-from siamtrack.zoo import find_model
 
 
 class Variant(NamedTuple):
@@ -46,10 +45,9 @@ class Variant(NamedTuple):
     def settings(self) -> dict[str, Any]:
         if not self.online_weight:
             return {}
-        paper = find_model("siamot").spec.settings
-        kept = ("online", "online_rate", "online_interval", "online_memory", "online_channels", "template_threshold")
         return {
-            **{name: getattr(paper, name) for name in kept},
+            "online": "attention",
+            "online_channels": 64,
             **{f"{kind}_attention": kind in self.attention for kind in ("self", "spatial", "channel")},
             "online_weight": self.online_weight,
             "template_update": self.template_update,
