@@ -38,7 +38,7 @@ class Tracker:
 
     Args:
         model: A shipped model's name, or the path of a model's folder.
-        threads: CPU threads for the network. The default is two, or one on a machine with one core.
+        threads: CPU threads for the network. The default is one, or all cores for a ResNet-50.
         weights: A checkpoint to use in place of the model's own weights. It needs PyTorch.
         device: "cpu", or "cuda" or "cuda:N" with PyTorch.
         channels: The frames' channel order. OpenCV's is "bgr".
@@ -61,7 +61,9 @@ class Tracker:
             raise InputError(f"threads must be a whole number from 1 to {MOST_THREADS}, got {threads!r}")
         found = model if isinstance(model, Model) else find_model(model, weights, settings)
         self.spec = found.spec
-        self._engine = found.engine(threads or min(2, os.cpu_count() or 1), device)
+        # The light networks gain little from a second thread, and lose when it competes with decoding.
+        usual = (os.cpu_count() or 1) if found.spec.network.backbone == "resnet50" else 1
+        self._engine = found.engine(threads or usual, device)
         self._bgr = channels == "bgr"
         self._target: Target | None = None
 

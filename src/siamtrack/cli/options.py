@@ -37,7 +37,9 @@ model_changes = together(
     click.option("--settings", type=PATH, help="A TOML or JSON file of tracking settings, such as 'tune' writes."),
     device,
 )
-tracker = together(model, model_changes, click.option("--threads", type=COUNT, help="CPU threads.  [default: 2]"))
+tracker = together(
+    model, model_changes, click.option("--threads", type=COUNT, help="CPU threads.  [default: 1; all for a ResNet-50]")
+)
 benchmark = click.option(
     "--benchmark", help="otb100, vot2019, uav123, lasot, got10k, nfs30 or videos.  [default: by the layout]"
 )

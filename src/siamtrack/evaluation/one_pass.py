@@ -1,6 +1,7 @@
 """Success, precision and normalised precision, under each toolkit's rule."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from siamtrack.evaluation.measure import OVERALL, Curve, Run, count_within, rati
 from siamtrack.geometry import Array, iou, is_present
 
 OVERLAPS, DISTANCES, SHARES = np.linspace(0, 1, 21), np.arange(51), np.arange(51) / 100
-_PARTS = np.cumsum([1, len(OVERLAPS), len(DISTANCES)])
+_PARTS = np.cumsum([1, len(OVERLAPS), len(DISTANCES), len(SHARES)])
 
 
 def _carry_forward(boxes: Array, usable: Array) -> Array:
@@ -72,8 +73,8 @@ class OnePass:
 
     @staticmethod
     def _means(tally: Array) -> list[Array]:
-        count, *sums = np.split(tally, _PARTS, -1)
-        return [ratio(each, count) for each in sums]
+        means = ratio(tally, tally[..., :1])
+        return [means[..., start:end] for start, end in pairwise(_PARTS)]
 
     def scores(self, tally: Array) -> dict[str, Array]:
         success, precision, normalised = self._means(tally)

@@ -72,10 +72,9 @@ class Report:
         return next(iter(self.scores(next(iter(self.trackers)))))
 
     def total(self, tracker: str, attribute: str = OVERALL, video: str | None = None) -> Array:
-        tallies = self.trackers[tracker]
-        return np.sum(
-            [each[attribute] for each in ([tallies[video]] if video else tallies.values()) if attribute in each], 0
-        )
+        if video:
+            return self.trackers[tracker][video][attribute]
+        return np.sum([each[attribute] for each in self.trackers[tracker].values() if attribute in each], 0)
 
     def scores(self, tracker: str, attribute: str = OVERALL, video: str | None = None) -> dict[str, float]:
         return {

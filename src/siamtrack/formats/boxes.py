@@ -112,15 +112,13 @@ def _clean_boxes(text: str, columns: list[int] | None) -> Array:
         raise ValueError("no number comes first")
     if simdjson and not columns and "[" not in text:
         # Joined by commas, the rows are a JSON array, and this parser is three times as fast as NumPy's.
-        data = text.rstrip().encode()
+        data = (text.replace("\r\n", "\n") if "\r" in text else text).rstrip().encode()
         with suppress(ValueError, TypeError, RuntimeError):
             array: Any = simdjson.Parser().parse(b"[%b]" % data.replace(b"\n", b","))
             values = np.frombuffer(array.as_buffer(of_type="d"))
             codes = np.frombuffer(data, np.uint8)
-            if (
-                codes.compress((codes == ord(",")) | (codes == ord("\n"))).tobytes()
-                == (b",,,\n" * (len(values) // 4))[:-1]
-            ):
+            separators = codes.compress(codes <= ord(",")).tobytes()  # a number's own characters all come later
+            if separators + b"\n" == b",,,\n" * (len(values) // 4):
                 return values.reshape(-1, 4)
     lines = text.splitlines()
     return np.loadtxt(lines, delimiter="," if "," in lines[0] else None, usecols=columns, ndmin=2, comments=None)
