@@ -67,6 +67,14 @@ def test_phone_video_is_turned_as_a_player_turns_it(tmp_path, clockwise, corner)
     assert frame.image[corner][0] > 200
 
 
+def test_tags_in_an_old_encoding_do_not_matter(tmp_path):
+    path = tmp_path / "a.mp4"
+    with video_writer(path, 25) as write:
+        write(Frame(0, marked()))
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(list(VideoFile(path))) == 1
+
+
 def test_wide_pixels_are_made_square(tmp_path):
     with av.open(tmp_path / "wide.mp4", "w") as container:
         stream = container.add_stream("h264", 25, width=64, height=32)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -20,6 +20,10 @@ from siamtrack.geometry import Image
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
 DEFAULT_FPS = 30.0
+
+_OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}  # a playlist must not reach the network
+if int(av.__version__.partition(".")[0]) < 19:  # these versions refuse a file whose tags are not UTF-8
+    _OPEN_OPTIONS["metadata_errors"] = "ignore"
 
 
 class Frame(NamedTuple):
@@ -92,9 +96,7 @@ class VideoFile:
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         try:
-            # A playlist could otherwise make FFmpeg open network addresses.
-            options = {"protocol_whitelist": "file"}
-            with av.open(str(self.path.absolute()), options=options, metadata_errors="ignore") as container:
+            with av.open(str(self.path.absolute()), "r", **_OPEN_OPTIONS) as container:
                 stream = container.streams.best("video")
                 # FFmpeg would show a text file as a video of a terminal.
                 if not isinstance(stream, av.VideoStream) or container.format.name == "tty":

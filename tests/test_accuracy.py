@@ -1,0 +1,21 @@
+"""The shipped models' scores on real video, through the commands."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+# They span the sources, and between them have rotation, occlusion, look-alikes, tiny targets and thermal frames.
+VIDEOS = ["dtb-BMX3", "otb-Jogging-2", "otb-MotorRolling", "otb-Skiing", "tir-horse", "uav-wakeboard7", "vot-book"]
+
+
+@pytest.mark.parametrize(("model", "floor"), [("base", 0.67), ("siamot", 0.67), ("siamrfl", 0.61)])
+def test_success_on_real_video(cli, shared, model, floor):
+    Path("truth").mkdir()
+    for name in VIDEOS:
+        labels = Path(shutil.copy(shared / f"data/val/{name}.txt", "truth"))
+        box, video = labels.read_text().splitlines()[0], shared / f"data/val/{name}.mp4"
+        cli("track", video, "--box", box, "--model", model, "-o", f"{model}/{name}.csv", check=True)
+    report = json.loads(cli("score", "truth", model, "--json", check=True).out)
+    assert report["videos"] == len(VIDEOS) and report["trackers"][model]["overall"]["auc"] >= floor
