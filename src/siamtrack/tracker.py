@@ -71,7 +71,7 @@ class Tracker:
         """Start on the object in `box` (x, y, w, h), forgetting any earlier one. Returns that box as a result."""
         image = _as_image(frame)
         first = checked_box(box, image.shape[1], image.shape[0])
-        with one_thread:
+        with one_thread():
             self._target = Target(self._engine, self.spec, image, first, self._bgr)
         return Result(first, 1.0, False)
 
@@ -79,7 +79,7 @@ class Tracker:
         """Find the object in the next frame."""
         if self._target is None:
             raise InputError("call init with a frame and a box before update")
-        with one_thread:
+        with one_thread():
             return self._target.update(_as_image(frame))
 
     @property

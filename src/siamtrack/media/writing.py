@@ -36,7 +36,7 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Frame], None]]:
             height, width = frame.image.shape[:2]
             even = cv2.copyMakeBorder(frame.image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             if last < 0:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             planes: Image = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
             picture = av.VideoFrame.from_ndarray(planes, "yuv420p")
             picture.pts = last = max(last + 1, round(frame.time / _TICK))

@@ -1,36 +1,31 @@
 """Keep NumPy's linear algebra on one thread while a target is tracked.
 
-The matrices are too small to gain from more, idle BLAS threads spin on the cores that the network needs, and sums
-that are shared out differently give different boxes.
+The matrices are too small to gain from more, and idle BLAS threads spin on the cores that the network needs.
 """
 
 import threading
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-
-class _OneThread:
-    """The limit is one for the whole process, so it is lifted only when the last thread leaves."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._controller: Any = None
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._controller = self._controller or ThreadpoolController().select(user_api="blas")
-            if self._inside == 0:
-                self._limit = self._controller.limit(limits=1)
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if self._inside == 0:
-                self._limit.restore_original_limits()
+_owner = threading.Lock()
 
 
-one_thread = _OneThread()
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """The limit is one for the whole process, and only the thread that set it can lift it. Others share it."""
+    if not _owner.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _owner.release()
