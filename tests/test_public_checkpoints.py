@@ -6,15 +6,13 @@ import numpy as np
 import pytest
 import torch
 from layouts import read_tsv
-from msgspec import to_builtins
 
 from siamtrack import InputError
-from siamtrack.files import write_file
 from siamtrack.media.reading import Frame
 from siamtrack.media.writing import video_writer
 from siamtrack.networks.checkpoints import load_weights, public_key, read_tensors
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import changed, to_json
+from siamtrack.spec import changed
 from siamtrack.zoo import find_model
 
 # The mean, the standard deviation and three values of cls and loc, from the original model definitions.
@@ -118,13 +116,11 @@ def test_siamot_runs_from_a_siamban_checkpoint(cli, public, clip):
     with video_writer(Path("short.mp4"), 30) as write:
         for index in range(3):
             write(Frame(index / 30, clip.frames[index]))
-    # One stage takes a tenth of the time of three, and goes through the same code.
-    spec = find_model("siamot-r50").spec
-    write_file(
-        Path("one/model.json"), to_json(changed(spec, {"network": {**to_builtins(spec.network), "stages": [1]}}, ""))
-    )
+    # Random weights saturate on real pictures, so the output layers are scaled down.
+    state = read_tensors(public["siamban-r50"])
+    torch.save({key: value * 1e-5 if "head.3" in key else value for key, value in state.items()}, "model.pth")
     out = cli(
-        "track", "short.mp4", "--box", clip.box, "--model", "one", "--weights", public["siamban-r50"], check=True
+        "track", "short.mp4", "--box", clip.box, "--model", "siamot-r50", "--weights", "model.pth", check=True
     ).out
     table = np.loadtxt(out.splitlines()[1:], delimiter=",")
     assert table.shape == (3, 9) and np.isfinite(table).all() and (table[1, 3:7] != table[0, 3:7]).any()

@@ -131,7 +131,7 @@ class Target:
         if candidate.score < settings.resume_threshold:
             return None
         best, centre = self._search(frame, centre, self._first_template)
-        # The network is nearly blind to colour, so that it can bear changes of light.
+        # The network pays little heed to colour, having been trained to bear changes of light.
         likeness = (np.stack(self._palettes) @ palette(frame, centre, best.size / self._zoom)).max()
         return (best, centre) if best.score >= settings.redetect_threshold and likeness >= LIKENESS else None
 
