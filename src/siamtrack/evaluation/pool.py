@@ -52,11 +52,13 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Itera
     elif workers == 1:
         yield None
     else:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent)
         try:
-            with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent) as pool:
-                yield pool
+            yield pool
         except BrokenProcessPool:
             raise RunError("a worker process died; finished results are kept, so run the command again") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _work(work: Callable[..., Any], entrant: Entrant, sequence: Sequence, *more: Sequence) -> Any:
@@ -75,12 +77,8 @@ def _finished(pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., 
         return
     longest_first = sorted(jobs, key=lambda key: -len(jobs[key][1].boxes))
     futures = {pool.submit(_work, work, *jobs[key]): key for key in longest_first}
-    try:
-        for future in as_completed(list(futures)):
-            yield futures.pop(future), future.result()
-    finally:
-        for future in futures:
-            future.cancel()
+    for future in as_completed(list(futures)):
+        yield futures.pop(future), future.result()
 
 
 def run_jobs(
