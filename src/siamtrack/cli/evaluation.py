@@ -10,7 +10,7 @@ import click
 from siamtrack.cli import options
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.errors import needs_extra
-from siamtrack.evaluation.cutaway import cut_away, cut_away_table
+from siamtrack.evaluation.cutaway import cut_away, cut_away_dict, cut_away_table
 from siamtrack.evaluation.entrants import model_entrant, parse_entrant
 from siamtrack.evaluation.pool import open_pool
 from siamtrack.evaluation.runner import evaluate, runnable
@@ -29,6 +29,10 @@ _reporting = options.together(
 )
 
 
+def _json(value: dict[str, Any]) -> str:
+    return to_json(value).decode().rstrip()
+
+
 def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
     """What shows a report. A missing extra is found here, before any long run."""
     if page:
@@ -36,7 +40,7 @@ def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
             from siamtrack.evaluation.page import write_report
 
     def show(report: Report) -> None:
-        click.echo(to_json(report.as_dict()).decode().rstrip() if as_json else as_text(report))
+        click.echo(_json(report.as_dict()) if as_json else as_text(report))
         if page:
             click.echo(f"Report: {write_report(report, page)}", err=True)
 
@@ -83,8 +87,7 @@ def eval_command(
     with open_pool(workers, scheduler) as pool:
         if cut:
             shares = {text: cut_away(dataset, entrant, pool) for text, entrant in entrants.items()}
-            as_dicts = {"version": 1, "trackers": {name: each._asdict() for name, each in shares.items()}}
-            click.echo(to_json(as_dicts).decode().rstrip() if as_json else cut_away_table(shares).text())
+            click.echo(_json(cut_away_dict(shares)) if as_json else cut_away_table(shares).text())
             return
         results = evaluate(dataset, list(entrants.values()), output or Path("results", folder.resolve().name), pool)
     click.echo(f"Results: {', '.join(map(str, results.values()))}", err=True)

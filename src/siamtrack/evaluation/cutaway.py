@@ -5,7 +5,7 @@ Each video plays for 60 frames, cuts to 30 frames of another, and comes back mir
 
 from concurrent.futures import Executor
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -57,6 +57,10 @@ def cut_away(dataset: Dataset, entrant: Entrant, pool: Executor | None = None) -
     jobs = {each.name: (entrant, each, other) for each, other in zip(videos, others, strict=True)}
     results = dict(run_jobs(pool, jobs, _cut_away))
     return CutAway(*np.mean([results[name] for name in jobs], 0).tolist())
+
+
+def cut_away_dict(results: dict[str, CutAway]) -> dict[str, Any]:
+    return {"version": 1, "trackers": {name: result._asdict() for name, result in results.items()}}
 
 
 def cut_away_table(results: dict[str, CutAway]) -> Table:

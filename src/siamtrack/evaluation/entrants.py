@@ -20,7 +20,7 @@ import siamtrack
 from siamtrack.errors import InputError
 from siamtrack.geometry import Box, Image
 from siamtrack.tracker import Tracker
-from siamtrack.zoo import SHIPPED, Name, find_model
+from siamtrack.zoo import SHIPPED, Model, Name, find_model
 
 # Each OpenCV tracker's class, and the parameters that name its model files.
 _OPENCV = {
@@ -59,6 +59,10 @@ def _code() -> bytes:
     return b"".join(path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern)))
 
 
+def _model_fingerprint(model: Model, device: str) -> str:
+    return _digest(model.fingerprint(device).encode(), _code(), device.encode())
+
+
 @dataclass(frozen=True)
 class _ModelBuilder:
     model: Name
@@ -69,7 +73,7 @@ class _ModelBuilder:
 
     def __call__(self) -> Tracker:
         model = find_model(self.model, self.weights, self.settings)
-        if _digest(model.fingerprint(self.device).encode(), _code(), self.device.encode()) != self.fingerprint:
+        if _model_fingerprint(model, self.device) != self.fingerprint:
             raise InputError(
                 f"model {self.model}, or siamtrack itself, differs from the one that this run started with"
             )
@@ -80,7 +84,7 @@ def model_entrant(
     name: Name, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None, device: str = "cpu"
 ) -> Entrant:
     model = find_model(name, weights, settings)
-    fingerprint = _digest(model.fingerprint(device).encode(), _code(), device.encode())
+    fingerprint = _model_fingerprint(model, device)
     # A shipped model goes by name, because another machine may have installed it elsewhere.
     place = model.name if model.folder.parent == SHIPPED else model.folder.absolute()
     values = msgspec.to_builtins(model.spec.settings)

@@ -91,7 +91,7 @@ class VideoFile:
     @property
     def fps(self) -> float:
         with self._open() as (_, stream):
-            return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+            return _rate(stream)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -106,8 +106,8 @@ class VideoFile:
             raise InputError(f"{self.path} is not a readable video: {error.strerror}") from None
 
     def __iter__(self) -> Iterator[Frame]:
-        period = 1 / self.fps
         with self._open() as (container, stream):
+            period = 1 / _rate(stream)
             show, start, time = None, None, -period
             for frame in container.decode(stream):
                 if show is None:
@@ -119,8 +119,8 @@ class VideoFile:
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """The frame nearest to each time in seconds, found by seeking."""
-        margin = 0.5 / self.fps
         with self._open() as (container, stream):
+            margin = 0.5 / _rate(stream)
             tick, start = stream.time_base or 1, stream.start_time or 0
             for time in times:
                 container.seek(start + int(time / tick), stream=stream)
@@ -130,6 +130,10 @@ class VideoFile:
                 if (frame := next(frames, None)) is None:
                     raise InputError(f"{self.path} ends before {time:g} s")
                 yield Frame(time, _presenter(stream, frame)(frame))
+
+
+def _rate(stream: av.VideoStream) -> float:
+    return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
 
 
 def _presenter(stream: av.VideoStream, first: av.VideoFrame) -> Callable[[av.VideoFrame], Image]:
