@@ -6,6 +6,7 @@ from typing import Any
 import timm
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 
 from siamtrack.spec import NetworkSpec
@@ -39,22 +40,36 @@ class Backbone(nn.Module):
         return stages
 
 
+class _SqueezeExcite(SqueezeExcite):
+    """timm's, but a sum's gradient takes a quarter of the time of a mean's on a CPU."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.requires_grad:
+            return super().forward(x)
+        mean = x.sum((2, 3), keepdim=True) / (x.shape[2] * x.shape[3])
+        return x * self.gate(self.conv_expand(self.act1(self.conv_reduce(mean))))
+
+
 class MobileNetV3(Backbone):
     """MobileNetV3-Large up to its 112-channel stage: the stem and twelve blocks."""
 
     taps, channels, strides = (6, 10, 12), (40, 80, 112), (8, 16, 16)
     mean: Tensor
-    std: Tensor
+    variance: Tensor
 
     def __init__(self, depth: int, pretrained: bool) -> None:
         net: Any = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=pretrained)
         stem = nn.Sequential(net.conv_stem, net.bn1)
         super().__init__([stem, *(block for group in net.blocks for block in group)], depth)
-        for name, value in zip(("mean", "std"), _imagenet_statistics(), strict=True):
-            self.register_buffer(name, value, persistent=False)
+        for module in self.modules():
+            if isinstance(module, SqueezeExcite):
+                module.__class__ = _SqueezeExcite
+        mean, std = (each.flatten() for each in _imagenet_statistics())
+        self.register_buffer("mean", mean, persistent=False)
+        self.register_buffer("variance", std.square(), persistent=False)
 
     def prepare(self, crops: Tensor) -> Tensor:
-        return (crops - self.mean) / self.std
+        return nn.functional.batch_norm(crops, self.mean, self.variance)  # far faster than broadcasting on a CPU
 
 
 class DilatedResNet50(Backbone):

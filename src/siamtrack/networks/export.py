@@ -1,6 +1,5 @@
 """Write a model's folder: its spec, its weights for PyTorch, and two graphs for ONNX Runtime."""
 
-import copy
 import io
 import warnings
 from pathlib import Path
@@ -57,11 +56,11 @@ def _graph(network: SiameseNetwork, method: str, inputs: dict[str, Tensor], outp
 @torch.no_grad()
 def save_model(network: SiameseNetwork, settings: Settings, folder: Path) -> None:
     """Write a model. The light backbone's matrices are rounded to half precision, the same in both forms."""
-    network, spec = copy.deepcopy(network).cpu().eval(), network.spec
-    state = {key: value.contiguous() for key, value in network.state_dict().items()}
+    state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+    network = SiameseNetwork(spec := network.spec).eval()
     if spec.backbone != "resnet50":
         state = {key: value.half() if value.ndim > 1 else value for key, value in state.items()}
-        network.load_state_dict(state)
+    network.load_state_dict(state)
     crop, search = (torch.zeros(1, side, side, 3, dtype=torch.uint8) for side in (spec.template_size, spec.search_size))
     size = torch.full((1, 2), spec.template_size / 2)
     graphs = (

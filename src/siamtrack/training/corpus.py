@@ -37,6 +37,7 @@ class Subject:
     image: Image
     box: Box
     outline: Array | None = None
+    drawn: Array | None = None  # the box that a user drew, as (2, 2) corners in units of `box` from its centre
 
 
 class Corpus:

@@ -12,6 +12,7 @@ from siamtrack.files import replacing
 from siamtrack.networks.checkpoints import load_weights, read_tensors
 from siamtrack.networks.devices import training_precision
 from siamtrack.networks.export import save_model
+from siamtrack.networks.folding import fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
 from siamtrack.spec import ModelSpec
 from siamtrack.training.ensemble import Ensemble
@@ -43,6 +44,7 @@ class Learner:
         network = SiameseNetwork(networks[main], pretrained=fresh and not recipe.weights)
         if fresh and recipe.weights:
             load_weights(network, weights_file(recipe.weights), any_fusion=True)
+        fold_on_each_pass(network)
         self.ensemble = Ensemble(network, {name: networks[name] for name in companions}, recipe.loss)
         self.ensemble.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.ensemble.precision = training_precision(team.device)

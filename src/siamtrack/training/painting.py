@@ -5,7 +5,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Image, context_size, placement
+from siamtrack.geometry import Array, Image, context_size, linear_map, placement
 from siamtrack.training.corpus import Subject
 
 Style = Literal["whole", "patch", "cutout"]
@@ -22,7 +22,10 @@ def paint(
 ) -> Array:
     """Draw `subject` in `pose`, with its box about `centre` and a context size of `context`. Return its contour."""
     box = subject.box
-    contour = (_ROUNDED * box.size if subject.outline is None else subject.outline - box.centre) @ pose.T
+    outline = contour = _ROUNDED * box.size if subject.outline is None else subject.outline - box.centre
+    if subject.drawn is not None:
+        contour = contour * np.ptp(subject.drawn, axis=0) + subject.drawn.mean(0) * box.size
+    outline, contour = outline @ pose.T, contour @ pose.T
     low, high = contour.min(0), contour.max(0)
     zoom = context / context_size(*(high - low))
     linear, anchor = pose * zoom, centre - zoom * (low + high) / 2
@@ -31,7 +34,7 @@ def paint(
     if style == "whole":
         cv2.warpAffine(subject.image, matrix, canvas.shape[1::-1], canvas, borderMode=cv2.BORDER_TRANSPARENT)
     elif style == "cutout" and subject.outline is not None:
-        _blend(canvas, subject.image, matrix, contour, softness=3)
+        _blend(canvas, subject.image, matrix, outline * zoom + anchor, softness=3)
     else:
         # Margins that vary on each side keep the patch's edge from giving the box away.
         margins = rng.uniform(0.05, 0.5, (2, 2)) * np.sqrt(box.w * box.h)
@@ -53,6 +56,24 @@ def _blend(canvas: Image, image: Image, matrix: Array, polygon: Array, softness:
     cv2.fillPoly(mask, [((polygon - start - 0.5) * 16).astype(np.int32)], (1.0,), shift=4)
     alpha = cv2.blur(mask, (softness, softness))
     region[:] = cv2.blendLinear(layer, region, alpha, 1 - alpha)
+
+
+def draw_bars(rng: np.random.Generator, canvas: Image, image: Image, centre: Array, size: Array) -> None:
+    """Cover part of the box of `size` about `centre` with one to three parallel strips of `image`."""
+    count, side = int(rng.integers(1, 4)), canvas.shape[0]
+    turn = linear_map(rng.choice([0, 0, 90]) + rng.normal(0, 12))
+    extent = np.abs(turn[:, 0]) @ size
+    matrix = placement(np.eye(2), rng.uniform(0.2, 0.8, 2) * image.shape[1::-1], centre)
+    for _ in range(count):
+        strip = (_CORNERS - 0.5) * (extent * rng.uniform(0.15, 0.55) / count, 2 * side)
+        _blend(canvas, image, matrix, (strip + np.array([extent * rng.uniform(-0.5, 0.5), 0])) @ turn.T + centre, 3)
+
+
+def cover(rng: np.random.Generator, canvas: Image, image: Image, contour: Array) -> None:
+    """Hide all that lies within `contour` behind a piece of `image`."""
+    centre, size = (contour.min(0) + contour.max(0)) / 2, np.ptp(contour, axis=0)
+    matrix = placement(np.eye(2) * 2, rng.uniform(0.3, 0.7, 2) * image.shape[1::-1], centre)
+    _blend(canvas, image, matrix, centre + _ROUNDED * size * rng.uniform(1.2, 2, 2), 5)
 
 
 def backdrop(image: Image, linear: Array, centre: Array, side: int) -> Image:

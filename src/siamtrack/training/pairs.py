@@ -14,7 +14,7 @@ from siamtrack.geometry import Array, Box, Image, linear_map, mean_colour
 from siamtrack.spec import NetworkSpec
 from siamtrack.training import photometry
 from siamtrack.training.corpus import Corpus, Subject
-from siamtrack.training.painting import Style, backdrop, bend, paint
+from siamtrack.training.painting import Style, backdrop, bend, cover, draw_bars, paint
 from siamtrack.training.recipe import Augmentation
 
 
@@ -46,7 +46,10 @@ class PairMaker:
             before = after = self._part(before)
         elif still and self._chance(options.paste):
             style = "cutout"
+        if still and self._chance(options.margin):
+            before = after = replace(before, drawn=np.array([[-0.5], [0.5]]) * np.exp(rng.normal(0, 0.22, (2, 2))))
         impostor = self.corpus.rival(rng, track) if self._chance(options.negative) else None
+        empty = self._chance(options.empty)
 
         scenery = None
         if still and (style != "whole" or self._chance(options.fill)):
@@ -55,16 +58,18 @@ class PairMaker:
         template, size = self._template(before, pose, style, scenery)
         if scenery and self._chance(0.5):
             scenery = self.corpus.any_subject(rng)
-        if impostor is None:
+        if empty:
+            search, box = self._without(after, pose, style, scenery), np.array([0, 0, *size])
+        elif impostor is None:
             change = self._pose(1.0 if still else 0.5, options.mirror * (0.3 if still else 0.1))
             search, box = self._search(after, track, change @ pose, style, scenery)
         else:
             search, box = self._search(impostor, track, pose, style, scenery, twin=False)
         template, search = self._photograph(template, search)
-        return Pair(template, size.astype(np.float32), search, box.astype(np.float32), impostor is None)
+        return Pair(template, size.astype(np.float32), search, box.astype(np.float32), impostor is None and not empty)
 
     def _chance(self, share: float) -> bool:
-        return self.rng.random() < share
+        return share > 0 and self.rng.random() < share
 
     def _spread(self, deviation: float) -> float:
         """A log-normal factor without the far tails."""
@@ -113,7 +118,7 @@ class PairMaker:
             for _ in range(rng.integers(1, 4)):
                 # Rivals go behind a pasted target, but on top of a whole picture, where they must keep their distance.
                 distance = context * (rng.uniform(0.75, 1.2) if style == "whole" else rng.uniform(0.3, 1.1))
-                if twin and subject.outline is not None and self._chance(0.2):
+                if twin and subject.outline is not None and self._chance(options.twin):
                     rival: Subject | None = replace(subject, image=photometry.disguise(rng, subject.image))
                 else:
                     rival = self.corpus.rival(rng, track)
@@ -126,10 +131,24 @@ class PairMaker:
         if self._chance(options.occluder) and (occluder := self.corpus.outlined_subject(rng)):
             place = centre + self._direction() * np.ptp(contour, axis=0) * rng.uniform(0.3, 0.7)
             paint(rng, canvas, occluder, self._pose(2, 0.5), context * rng.uniform(0.45, 1.0), place, "cutout")
+        if self._chance(options.bars):
+            draw_bars(rng, canvas, self.corpus.any_subject(rng).image, centre, np.ptp(contour, axis=0))
         if still and self._chance(options.warp):
             canvas, contour = bend(rng, canvas, contour)
         low, high = contour.min(0), contour.max(0)
         return canvas, np.concatenate([(low + high - side) / 2, np.maximum(high - low, 1)])
+
+    def _without(self, subject: Subject, pose: Array, style: Style, scenery: Subject | None) -> Image:
+        """A search crop that does not show the target: it has left, it is hidden, or the scene has changed."""
+        rng, side, context = self.rng, self.search_side, self.template_side
+        if self._chance(0.5):
+            other, zoom = self.corpus.any_subject(rng), np.exp(rng.uniform(-0.7, 1.4))
+            return backdrop(other.image, self._pose(1, 0.5) * zoom, rng.random(2) * other.image.shape[1::-1], side)
+        canvas, centre = self._canvas(subject, scenery, side), side / 2 + rng.normal(0, 0.1, 2) * side
+        if style == "whole":
+            contour = paint(rng, canvas, subject, pose, context, centre, style)
+            cover(rng, canvas, self.corpus.any_subject(rng).image, contour)
+        return canvas
 
     def _photograph(self, template: Image, search: Image) -> tuple[Image, Image]:
         """Give both crops one camera, and each its own light and blur."""
@@ -137,9 +156,11 @@ class PairMaker:
         camera = photometry.random_colours(rng, options.colour, self._chance(options.grey))
         factor = np.exp(rng.uniform(0.2, 1.4)) if self._chance(options.low_resolution) else None
         crops = []
-        for image, blur in ((template, options.blur / 3), (search, options.blur)):
+        for image, harshness in ((template, 1 / 3), (search, 1)):
             image = photometry.recolour(image, camera @ photometry.random_colours(rng, options.colour * 0.45))
-            if self._chance(blur):
+            if self._chance(options.shade * harshness):
+                image = photometry.shade(rng, image)
+            if self._chance(options.blur * harshness):
                 image = photometry.motion_blur(rng, image)
             if factor or self._chance(options.low_resolution / 6):
                 image = photometry.coarsen(rng, image, (factor or 2) * self._spread(0.2))

@@ -30,6 +30,13 @@ def disguise(rng: np.random.Generator, image: Image) -> Image:
     return cv2.transform(image, gain * np.eye(3)[order])
 
 
+def shade(rng: np.random.Generator, image: Image) -> Image:
+    """Light that changes across the crop, as at the edge of a shadow."""
+    knots = int(rng.integers(3, 8))
+    gain = np.clip(100 * np.exp(rng.normal(0, 0.35, (knots, knots, 1))), 0, 255).astype(np.uint8).repeat(3, 2)
+    return cv2.multiply(image, cv2.resize(gain, image.shape[1::-1]), scale=0.01)
+
+
 def motion_blur(rng: np.random.Generator, image: Image) -> Image:
     reach = int(rng.integers(2, 6))
     kernel = np.zeros((2 * reach + 1, 2 * reach + 1), np.float32)
