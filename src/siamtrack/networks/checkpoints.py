@@ -62,7 +62,7 @@ def load_weights(network: SiameseNetwork, path: Path, any_fusion: bool = False) 
     """
     spec, state = network.spec, _read_state(path)
     with torch.device("meta"):
-        whole = SiameseNetwork(msgspec.structs.replace(spec, stages=(1, 2, 3)))
+        whole = SiameseNetwork(msgspec.structs.replace(spec, stages=(1, 2, 3), deepest_only=False))
     own = {key: value for key, value in network.state_dict().items() if not key.endswith("num_batches_tracked")}
     public = "backbone.conv1.weight" in state
     name = {key: public_key(key, spec) if public else key for key in [*whole.state_dict(), *own]}
@@ -90,6 +90,13 @@ def load_weights(network: SiameseNetwork, path: Path, any_fusion: bool = False) 
         details = "; ".join(f"{fault}: {listed(keys)}" for fault, keys in faults.items() if keys)
         raise InputError(f"{path} does not fit this model. {details}")
     network.load_state_dict({**network.state_dict(), **found})
+
+
+def load_network(spec: NetworkSpec, path: Path) -> SiameseNetwork:
+    """A network that is ready to run."""
+    network = SiameseNetwork(spec)
+    load_weights(network, path)
+    return network.eval()
 
 
 def _select(key: str, value: Tensor, spec: NetworkSpec) -> Tensor:

@@ -12,15 +12,18 @@ class BoxCoder(nn.Module):
     """Regression is relative to anchors (SiamRPN++) or, without any, the distances to a box's sides (SiamBAN)."""
 
     anchors: Tensor
+    offsets: Tensor  # of more cells than any map has. A CUDA graph could not copy them to the device as it runs
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
         self.stride, self.anchor_free = spec.stride, not spec.anchors
         self.register_buffer("anchors", torch.tensor(spec.anchors).view(-1, 1, 1, 2), persistent=False)
+        self.register_buffer("offsets", torch.from_numpy(cell_offsets(256, spec.stride)), persistent=False)
 
     def cells(self, side: int) -> Tensor:
         """The position of each cell, (H, W, 2)."""
-        offsets = torch.tensor(cell_offsets(int(side), self.stride).tolist(), device=self.anchors.device)
+        start = len(self.offsets) // 2 - int(side) // 2
+        offsets = self.offsets[start : start + int(side)]
         return torch.stack(torch.meshgrid(offsets, offsets, indexing="xy"), -1)
 
     @staticmethod

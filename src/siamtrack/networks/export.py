@@ -54,6 +54,18 @@ def _graph(network: SiameseNetwork, method: str, inputs: dict[str, Tensor], outp
 
 
 @torch.no_grad()
+def graphs(network: SiameseNetwork) -> tuple[bytes, bytes]:
+    """The template's graph and the search's."""
+    spec = network.spec
+    crop, search = (torch.zeros(1, side, side, 3, dtype=torch.uint8) for side in (spec.template_size, spec.search_size))
+    size = torch.full((1, 2), spec.template_size / 2)
+    return (
+        _graph(network, "template", {"crop": crop, "size": size}, ["template"]),
+        _graph(network, "search", {"crop": search, "template": network.template(crop, size)}, list(Response._fields)),
+    )
+
+
+@torch.no_grad()
 def save_model(network: SiameseNetwork, settings: Settings, folder: Path) -> None:
     """Write a model. The light backbone's matrices are rounded to half precision, the same in both forms."""
     state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
@@ -61,13 +73,7 @@ def save_model(network: SiameseNetwork, settings: Settings, folder: Path) -> Non
     if spec.backbone != "resnet50":
         state = {key: value.half() if value.ndim > 1 else value for key, value in state.items()}
     network.load_state_dict(state)
-    crop, search = (torch.zeros(1, side, side, 3, dtype=torch.uint8) for side in (spec.template_size, spec.search_size))
-    size = torch.full((1, 2), spec.template_size / 2)
-    graphs = (
-        _graph(network, "template", {"crop": crop, "size": size}, ["template"]),
-        _graph(network, "search", {"crop": search, "template": network.template(crop, size)}, list(Response._fields)),
-    )
     write_file(folder / WEIGHTS_FILE, safetensors.torch.save(state))
-    for name, graph in zip(GRAPHS, graphs, strict=True):
+    for name, graph in zip(GRAPHS, graphs(network), strict=True):
         write_file(folder / name, graph)
     write_file(folder / SPEC_FILE, to_json(ModelSpec(network=spec, settings=settings)))

@@ -48,4 +48,4 @@ def _normalise(norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
 def fold_on_each_pass(network: nn.Module) -> None:
     """For training. The weights keep their names and their gradients."""
     for _, conv, _, norm in _pairs(network):
-        conv.forward, norm.forward = partial(_convolve, conv, norm), partial(_normalise, norm)  # type: ignore[method-assign, assignment]
+        conv.forward, norm.forward = partial(_convolve, conv, norm), partial(_normalise, norm)  # type: ignore[method-assign]

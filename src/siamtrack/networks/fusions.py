@@ -55,11 +55,11 @@ class Fusion(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.stages = spec.stages
+        self.stages = spec.head_stages
         self.cls, self.loc = (
-            ResidualCascade(len(spec.stages), channels, spec.fusion_width)
+            ResidualCascade(len(spec.head_stages), channels, spec.fusion_width)
             if spec.fusion == "residual"
-            else WeightedAverage(len(spec.stages), learned=spec.fusion == "weighted")
+            else WeightedAverage(len(spec.head_stages), learned=spec.fusion == "weighted")
             for channels in output_channels(spec)
         )
 

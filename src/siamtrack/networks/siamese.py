@@ -21,7 +21,7 @@ class SiameseNetwork(nn.Module):
         self.spec = spec
         self.backbone = build_backbone(spec, pretrained)
         self.necks = nn.ModuleDict({str(stage): self._neck(stage) for stage in spec.stages})
-        self.heads = nn.ModuleDict({str(stage): build_head(spec) for stage in spec.stages})
+        self.heads = nn.ModuleDict({str(stage): build_head(spec) for stage in spec.head_stages})
         self.fusion = Fusion(spec)
         self.coder = BoxCoder(spec)
 
@@ -43,7 +43,7 @@ class SiameseNetwork(nn.Module):
         return raw, adjusted
 
     def _compare(self, template: Tensor, adjusted: list[Tensor]) -> dict[int, Output]:
-        stages = zip(self.heads.items(), template.unbind(1), adjusted, strict=True)
+        stages = zip(self.heads.items(), template.unbind(1), adjusted[-len(self.heads) :], strict=True)
         return {int(stage): head(encoded, features) for (stage, head), encoded, features in stages}
 
     def _online_features(self, raw: list[Tensor], adjusted: list[Tensor]) -> Tensor:
@@ -67,7 +67,7 @@ class SiameseNetwork(nn.Module):
     def template(self, crops: Tensor, size: Tensor) -> Tensor:
         """All that the heads need to know of targets whose width and height in their crops are `size` (B, 2)."""
         encoded = []
-        for head, features in zip(self.heads.values(), self._extract(crops)[1], strict=True):
+        for head, features in zip(self.heads.values(), self._extract(crops)[1][-len(self.heads) :], strict=True):
             assert isinstance(head, Head)
             encoded.append(head.encode(features, size))
         return torch.stack(encoded, 1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from siamtrack.datasets.tracks import Picture, Scene, Track
 from siamtrack.geometry import Array, Box, Image
-from siamtrack.media.reading import decode_image
+from siamtrack.media.images import decode_image
 
 CACHE_BYTES = 2_500_000_000  # decoded pictures kept by each process that reads data
 

@@ -14,7 +14,7 @@ from siamtrack.networks.devices import training_precision
 from siamtrack.networks.export import save_model
 from siamtrack.networks.folding import fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import ModelSpec
+from siamtrack.spec import ModelSpec, NetworkSpec
 from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.optimizers import Optimizers
 from siamtrack.training.pairs import Pair
@@ -24,6 +24,13 @@ from siamtrack.zoo import weights_file
 
 CHECKPOINT_VERSION = 1
 MOST_BAD_STEPS = 10  # in a row
+
+
+def _with_defaults(identity: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's identity, with the fields that have been added since it was saved."""
+    networks = msgspec.convert(identity["networks"], dict[str, NetworkSpec])
+    recipe = msgspec.convert({key: identity[key] for key in identity.keys() & Recipe.__struct_fields__}, Recipe)
+    return {**identity, **msgspec.to_builtins(recipe), "networks": msgspec.to_builtins(networks)}
 
 
 class Learner:
@@ -91,14 +98,15 @@ class Learner:
     def _restore(self, state: Any) -> None:
         if not isinstance(state, dict) or state.get("version") != CHECKPOINT_VERSION:
             raise InputError(f"{self.checkpoint} is not a version {CHECKPOINT_VERSION} training checkpoint")
-        if differing := [key for key, value in self._identity.items() if state["identity"].get(key) != value]:
+        saved = _with_defaults(state["identity"])
+        if differing := [key for key, value in self._identity.items() if saved.get(key) != value]:
             raise InputError(
                 f"{self.checkpoint} is from a run that differs in {', '.join(differing)}: choose another output folder"
             )
         self.step, self.skipped = state["step"], state["skipped"]
         self.ensemble.load_state_dict(state["ensemble"])
-        for optimizer, saved in zip(self.optimizers.all, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
+        for optimizer, own in zip(self.optimizers.all, state["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
 
     def save_models(self, folder: Path) -> None:
         for name, model in self.models.items():

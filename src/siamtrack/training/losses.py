@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from siamtrack.networks.coder import BoxCoder
 from siamtrack.networks.heads import Output
+from siamtrack.training.pairs import NO_OBJECT
 from siamtrack.training.recipe import Loss
 
 
@@ -53,8 +54,11 @@ class GaussianObjective(Objective):
     def label(self) -> None:
         spread = (0.22 * self.boxes[..., 2:]).clamp(0.55 * self.coder.stride, 1.2 * self.coder.stride)
         distance = (self.offsets / spread).square().sum(-1)
-        self.peak = torch.exp((distance.amin((2, 3), keepdim=True) - distance) / 2) * self.present
-        self.near = self.peak * (self.peak > 0.1)
+        peak = torch.exp((distance.amin((2, 3), keepdim=True) - distance) / 2)
+        # Two views of one still teach a box by matching pixels. Another object teaches it by its outline, which is
+        # what is left when a real target turns.
+        boxed = self.present | (self.options.impostor_boxes & (self.boxes[..., 2] > NO_OBJECT[2]))
+        self.peak, self.near = peak * self.present, peak * (peak > 0.1) * boxed
 
     def __call__(self, output: Output) -> Tensor:
         logits, boxes = self.coder.logits(output), self.coder.decode(output)

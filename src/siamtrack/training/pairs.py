@@ -17,6 +17,8 @@ from siamtrack.training.corpus import Corpus, Subject
 from siamtrack.training.painting import Style, backdrop, bend, cover, draw_bars, paint
 from siamtrack.training.recipe import Augmentation
 
+NO_OBJECT = 0.0, 0.0, 0.5, 0.5  # a box smaller than any real one
+
 
 class Pair(NamedTuple):
     """One pair as arrays, or a batch of them as tensors."""
@@ -25,7 +27,7 @@ class Pair(NamedTuple):
     size: Any  # the target's width and height in the template
     search: Any  # (side, side, 3) uint8
     box: Any  # centre x, centre y, width, height, from the search crop's centre
-    present: Any  # if false, `box` is that of some other object
+    present: Any  # if false, `box` is that of some other object, or `NO_OBJECT`
 
 
 class PairMaker:
@@ -59,7 +61,7 @@ class PairMaker:
         if scenery and self._chance(0.5):
             scenery = self.corpus.any_subject(rng)
         if empty:
-            search, box = self._without(after, pose, style, scenery), np.array([0, 0, *size])
+            search, box = self._without(after, pose, style, scenery), np.array(NO_OBJECT)
         elif impostor is None:
             change = self._pose(1.0 if still else 0.5, options.mirror * (0.3 if still else 0.1))
             search, box = self._search(after, track, change @ pose, style, scenery)

@@ -65,6 +65,7 @@ class Loss(Config, frozen=True):
     labels: Literal["gaussian", "anchor", "ellipse"] = "gaussian"
     ensemble: bool = True  # a loss for each stage, and a fusion loss that reaches the fusion alone
     box_weight: Weight = 1.0
+    impostor_boxes: bool = False  # with gaussian labels, a negative pair still teaches the box of the object in it
     positives: Count = 16
     negatives: Count = 32
     positive_overlap: Share = 0.6
@@ -139,11 +140,11 @@ def check_recipe(recipe: Recipe, networks: list[NetworkSpec]) -> None:
         raise InputError("anchor labels need a network with anchors")
     if recipe.parts == "fusion" and not recipe.weights:
         raise InputError("training only the fusion needs weights to start from: pass --weights")
-    if recipe.parts == "fusion" and all(each.fusion == "mean" or len(each.stages) == 1 for each in networks):
+    if recipe.parts == "fusion" and all(each.fusion == "mean" or len(each.head_stages) == 1 for each in networks):
         raise InputError("this network's fusion has nothing to train")
     if companions and not recipe.loss.ensemble:
         raise InputError("companions need ensemble training, since otherwise the heads depend on the main fusion")
-    own = ("fusion", "fusion_width", "features") + (() if main.cascade else ("stages",))
+    own = ("fusion", "fusion_width", "features", "deepest_only") + (() if main.cascade else ("stages",))
     for each in companions:
         if replace(each, **{key: getattr(main, key) for key in own}) != main or set(each.stages) - set(main.stages):
             raise InputError(f"a companion's network may differ from the main one only in {', '.join(own)}")

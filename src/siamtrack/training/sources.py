@@ -19,7 +19,7 @@ from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb
 from siamtrack.errors import InputError, listed
 from siamtrack.geometry import is_present
-from siamtrack.media.reading import list_files
+from siamtrack.media.images import list_files
 from siamtrack.training.corpus import Pool
 from siamtrack.training.recipe import Recipe, Source
 
