@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from siamtrack.cli import main
-from siamtrack.media.reading import VideoFile
+from siamtrack.media.video import VideoFile
 from siamtrack.scene import write_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

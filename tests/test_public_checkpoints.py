@@ -8,7 +8,6 @@ import torch
 from layouts import read_tsv
 
 from siamtrack import InputError
-from siamtrack.media.reading import Frame
 from siamtrack.media.writing import video_writer
 from siamtrack.networks.checkpoints import load_weights, public_key, read_tensors
 from siamtrack.networks.siamese import SiameseNetwork
@@ -115,7 +114,7 @@ def test_code_in_a_checkpoint_never_runs(tmp_path):
 def test_siamot_runs_from_a_siamban_checkpoint(cli, public, clip):
     with video_writer(Path("short.mp4"), 30) as write:
         for index in range(3):
-            write(Frame(index / 30, clip.frames[index]))
+            write(index / 30, clip.frames[index])
     # Random weights saturate on real pictures, so the output layers are scaled down.
     state = read_tensors(public["siamban-r50"])
     torch.save({key: value * 1e-5 if "head.3" in key else value for key, value in state.items()}, "model.pth")

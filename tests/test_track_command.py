@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from siamtrack.geometry import iou
-from siamtrack.media.reading import VideoFile
+from siamtrack.media.video import VideoFile
 
 
 def test_csv_and_preview(cli, clip):
@@ -35,6 +35,16 @@ def test_a_folder_of_frames_gives_the_videos_rows(cli, clip):
     assert cli("track", "frames é", "--box", clip.box, check=True).out == cli("track", clip.path, "--box", clip.box).out
 
 
+def test_a_name_with_dots_and_a_backslash_is_only_a_name(cli, clip):
+    shutil.copy(clip.path, name := ".\\a.b c:d.mp4")
+    cli("track", name, "--box", clip.box, "-o", f"{name}.csv", check=True)
+    assert sorted(path.name for path in Path().iterdir()) == [name, f"{name}.csv"]
+
+
+def test_a_box_of_corners_draws_a_warning(cli, clip):
+    assert "mostly outside the 640x360 frame" in cli("track", clip.path, "--box", "500,250,560,300", check=True).err
+
+
 def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
     Path("siamtrack-demo").mkdir()
     preview = Path(re.search("Preview: (.*)", cli("demo", check=True).out)[1])
@@ -52,13 +62,25 @@ def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
         ("broken", ["--fps", "nan"], "frame rate"),
         ("clip.mp4", ["-o", "clip.mp4/boxes.csv"], "cannot write clip.mp4/boxes.csv"),
         ("empty", [], "empty holds no frames"),
-        ("broken", [], "2.png is not a readable picture"),
+        ("clip.mp4", ["--start", "24"], "frame 24 is past the last frame of clip.mp4, 23"),
+        ("clip.mp4", ["--start", "1:00"], "60 s is outside clip.mp4"),
+        ("clip.mp4", ["--start", "0.5"], "write 0.5s"),
+        ("clip.mp4", ["--stop", "soon"], "'soon'"),
+        ("clip.mp4", ["--start", "2", "--stop", "9", "--backward"], "never reaches"),
+        ("clip.mp4", ["--label", "a", "--label", "b"], "2 labels do not fit 1 boxes"),
+        ("clip.mp4", ["--keyframes", "old.csv"], "either --box"),
+        ("clip.mp4", ["--plot", "a.gif"], "must end in .png"),
+        ("clip.mp4", ["-o", "a.zip"], "only the formats mot and yolo"),
+        ("clip.mp4", ["--images", "broken"], "not an empty folder"),
+        ("clip.mp4", ["--format", "yolo"], "old.csv holds other data"),
+        ("camera:97", [], "camera 97 is not there"),
+        ("ftp://127.0.0.1/a", [], "starts with one of"),
         ("clip.mp4", ["--box", "1,2,3"], "four numbers"),
         ("clip.mp4", ["--box", "a,b,c,d"], "'a,b,c,d'"),
         ("clip.mp4", ["--box", "1,2,0,4"], "empty"),
         ("clip.mp4", ["--box", "1,2,inf,4"], "not finite"),
         ("clip.mp4", ["--box", "-90,2,30,4"], "outside the 640x360 frame"),
-        ("clip.mp4", ["--box", "1,2,3,4", "--box", "5,6,7,8"], "more than once"),
+        ("clip.mp4", ["--box", "1,2,3,4"] * 501, "over the limit of 500"),
         ("clip.mp4", ["--model", "nope"], "unknown model 'nope'"),
         ("clip.mp4", ["--threads", "0"], "--threads"),
         ("clip.mp4", ["--settings", "none.toml"], "none.toml"),

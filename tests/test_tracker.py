@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
 from threadpoolctl import threadpool_info
 
 from siamtrack import InputError, Tracker
 from siamtrack.geometry import iou
 from siamtrack.zoo import SHIPPED, model_names
 
-WITH_WEIGHTS = ["base", "siamot", "siamrfl"]
+WITH_WEIGHTS = ["base", "nano", "siamot", "siamrfl"]
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +49,7 @@ def test_trackers_in_threads_match_one_alone_and_restore_blas(tracker, clip):
     before = threadpool_info()
     with ThreadPoolExecutor(3) as pool:
         runs = list(pool.map(lambda _: follow(Tracker(threads=1), clip.frames, clip.boxes[0]), range(3)))
-    alone = [result.box for result in follow(tracker, clip.frames, clip.boxes[0])]
-    np.testing.assert_allclose([[result.box for result in run] for run in runs], [alone] * 3, atol=0.05)
+    assert runs == [follow(tracker, clip.frames, clip.boxes[0])] * 3
     assert threadpool_info() == before
 
 
@@ -59,28 +59,43 @@ def test_channel_orders_and_layouts_give_the_same_boxes(tracker, clip):
     expected = follow(tracker, frames, box)
     assert follow(Tracker(threads=1, channels="bgr"), frames[..., ::-1], box) == expected
     assert follow(tracker, np.concatenate([frames, frames[..., :1]], -1), box) == expected
+    assert follow(tracker, [np.asfortranarray(frame) for frame in frames], box) == expected
+    assert follow(tracker, np.pad(frames, ((0, 0), (3, 3), (5, 5), (0, 0)))[:, 3:-3, 5:-5], box) == expected
+    assert follow(tracker, frames[:, ::-1, ::-1].copy()[:, ::-1, ::-1], box) == expected
+    for deep in (frames * np.uint16(257), frames / 255, frames.astype(">i4")):
+        assert follow(tracker, deep, box) == expected
+    assert follow(Tracker(channels="bgr"), [Image.fromarray(frame) for frame in frames], box) == expected
+    paletted = [Image.fromarray(frame).quantize() for frame in frames]
+    assert follow(tracker, paletted, box) == follow(tracker, [each.convert("RGB") for each in paletted], box)
     grey = follow(tracker, frames[..., [0, 0, 0]], box)
     assert follow(tracker, frames[..., 0], box) == follow(tracker, frames[..., :1], box) == grey
 
 
-@pytest.mark.parametrize("name", ["base", "siamot"])
-@pytest.mark.parametrize("box", [(5, 5, 500, 10), (-20, -20, 30, 30), (0, 0, 640, 360), (9.5, 9.5, 1e-3, 1e-3)])
+def test_a_thermal_cameras_narrow_range_is_enough(tracker, clip):
+    frames = [7000 + 2 * frame[..., 0].astype(np.uint16) + number for number, frame in enumerate(clip.frames)]
+    assert iou([result.box for result in follow(tracker, frames, clip.boxes[0])], clip.boxes).min() > 0.5
+
+
+@pytest.mark.parametrize("name", ["base", "nano"])
+def test_a_caller_may_read_each_frame_into_one_buffer(clip, name):
+    tracker, buffer = Tracker(name), clip.frames[0].copy()
+    results = [tracker.init(buffer, clip.boxes[0])]
+    for frame in clip.frames[1:]:
+        buffer[:] = frame
+        results.append(tracker.update(buffer))
+    assert results == follow(tracker, clip.frames, clip.boxes[0])
+
+
+@pytest.mark.parametrize("name", ["base", "nano", "siamot"])
+@pytest.mark.parametrize(
+    "box", [(5, 5, 500, 10), (0, 0, 6000, 1), (-20, -20, 30, 30), (0, 0, 640, 360), (9.5, 9.5, 1e-3, 1e-3)]
+)
 def test_awkward_boxes_and_blank_frames_stay_finite(clip, name, box):
     tracker, black = Tracker(name, threads=1), np.zeros_like(clip.frames[0])
     for frames in (clip.frames[:6], [black] * 6):
         results = follow(tracker, frames, box)
         assert results[0].box == box
         assert all(np.isfinite([*result.box, result.score]).all() and min(result.box[2:]) > 0 for result in results)
-
-
-def test_a_covered_lens_is_flagged_and_the_target_found_elsewhere(tracker, clip):
-    trusted = follow(tracker, clip.frames[:10], clip.boxes[0])[-1].box
-    covered = [tracker.update(np.zeros_like(clip.frames[0])) for _ in range(10)]
-    assert all(result.lost and result.box == trusted for result in covered)
-    # The picture comes back shifted, with nothing where the target was.
-    moved = [tracker.update(np.pad(frame[:, :-300], ((0, 0), (300, 0), (0, 0)))) for frame in clip.frames[10:]]
-    assert not moved[-1].lost
-    assert iou(moved[-1].box, clip.boxes[-1] + [300, 0, 0, 0]) > 0.5
 
 
 def test_the_gate_decides_whether_the_template_changes(clip):
@@ -114,8 +129,12 @@ def test_bad_calls_are_named():
     tracker = Tracker(threads=1)
     with pytest.raises(InputError, match="call init"):
         tracker.update(np.zeros((9, 9, 3), np.uint8))
-    with pytest.raises(InputError, match="float64"):
-        tracker.init(np.zeros((9, 9, 3)), (1, 1, 2, 2))
+    with pytest.raises(InputError, match=r"shape \(9, 9, 2\)"):
+        tracker.init(np.zeros((9, 9, 2), np.uint8), (1, 1, 2, 2))
+    with pytest.raises(InputError, match="NoneType"):
+        tracker.init(None, (1, 1, 2, 2))
+    with pytest.raises(InputError, match="20000x20000, over the limit of 16384"):
+        tracker.init(np.broadcast_to(np.uint8(0), (20000, 20000, 3)), (1, 1, 2, 2))
 
 
 def test_tracking_needs_no_pytorch_and_turns_telemetry_off(clip):

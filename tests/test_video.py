@@ -6,9 +6,11 @@ import av
 import cv2
 import numpy as np
 import pytest
+from footages import damage, encode, moving
 
 from siamtrack import InputError
-from siamtrack.media.reading import Frame, VideoFile, open_footage
+from siamtrack.media import footage, open_footage, presenting
+from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
 
 
@@ -19,28 +21,17 @@ def marked(width=64, height=32):
     return image
 
 
-def test_frames_sort_as_people_number_them(tmp_path):
-    for number, name in enumerate(["Frame_2.PNG", "frame_9.png", "frame_010.bmp", "frame_100.png"]):
-        cv2.imwrite(str(tmp_path / name), np.full((4, 4), number, np.uint8))
-    (tmp_path / "._frame_1.png").write_text("metadata")
-    (tmp_path / "notes.txt").write_text("notes")
-    frames = list(open_footage(tmp_path, fps=10))
-    assert [frame.image[0, 0].tolist() for frame in frames] == [[n] * 3 for n in range(4)]
-    assert [frame.time for frame in frames] == pytest.approx([0, 0.1, 0.2, 0.3])
-
-
-def test_a_frame_of_another_size_is_named(tmp_path):
-    for name, side in (("1.png", 4), ("2.png", 6)):
-        cv2.imwrite(str(tmp_path / name), np.zeros((side, side), np.uint8))
-    with pytest.raises(InputError, match=r"2.png is 6x6"):
-        list(open_footage(tmp_path))
+def set_display_matrix(path, a, b, c, d):
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, *(65536 * value for value in (a, b, 0, c, d)))
+    path.write_bytes(data)
 
 
 def test_written_video_keeps_uneven_times_colours_and_odd_sizes(tmp_path):
     times = [0, 0.04, 0.05, 0.3, 0.31]
     with video_writer(tmp_path / "a.mp4", 25) as write:
         for time in times:
-            write(Frame(time, marked(63, 31)))
+            write(time, marked(63, 31))
     video = VideoFile(tmp_path / "a.mp4")
     frames = list(video)
     assert [frame.time for frame in frames] == pytest.approx(times)
@@ -57,20 +48,122 @@ def test_seeking_finds_the_frames_that_reading_does(clip):
 def test_phone_video_is_turned_as_a_player_turns_it(tmp_path, clockwise, corner):
     path = tmp_path / "phone.mp4"
     with video_writer(path, 25) as write:
-        write(Frame(0, marked()))
-    data = bytearray(path.read_bytes())
-    cos, sin = (round(65536 * function(np.radians(clockwise))) for function in (np.cos, np.sin))
-    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, cos, sin, 0, -sin, cos)  # the track's display matrix
-    path.write_bytes(data)
+        write(0, marked())
+    cos, sin = (round(function(np.radians(clockwise))) for function in (np.cos, np.sin))
+    set_display_matrix(path, cos, sin, -sin, cos)
     (frame,) = VideoFile(path)
     assert frame.image.shape[:2] == ((32, 64) if clockwise == 180 else (64, 32))
     assert frame.image[corner][0] > 200
 
 
+def test_a_mirrored_video_is_shown_mirrored(tmp_path):
+    with video_writer(path := tmp_path / "selfie.mp4", 25) as write:
+        write(0, marked())
+    set_display_matrix(path, -1, 0, 0, 1)
+    assert next(iter(VideoFile(path))).image[5, -5, 0] > 200
+
+
+@pytest.mark.parametrize(("space", "full"), [(1, False), (6, False), (6, True)])
+@pytest.mark.parametrize("matrix", [(1, 0, 0, 1), (0, 1, -1, 0), (-1, 0, 0, -1), (0, 1, 1, 0)])
+def test_a_large_frames_planes_give_the_crops_that_its_rgb_does(tmp_path, clip, monkeypatch, matrix, space, full):
+    encode(path := tmp_path / "a.mp4", [cv2.blur(clip.frames[0], (9, 9))], colorspace=space, color_range=1 + full)
+    set_display_matrix(path, *matrix)
+    (whole,) = VideoFile(path)
+    monkeypatch.setattr(presenting, "WHOLE_PIXELS", 0)
+    (planar,) = VideoFile(path)
+    assert isinstance(planar.picture, presenting.PlanarPicture) and planar.picture.size == whole.picture.size
+    assert np.abs(planar.image.astype(int) - whole.image).mean() < 2
+    for centre in ([150.3, 200.0], [5.0, 5.0]):
+        first, second = (each.picture.crop(np.array(centre), 0.7, 96, (200, 30, 90)) for each in (whole, planar))
+        assert np.abs(first.astype(int) - second).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp4", "h264", {"g": "12", "bf": "3"}),
+        ("a.mp4", "h264", {"x264-params": "keyint=10:open-gop=1:scenecut=0"}),
+        ("a.mkv", "h264", {"g": "12", "bf": "3"}),
+        ("a.ts", "h264", {"g": "12", "bf": "3"}),
+        ("a.avi", "h264", {"g": "12", "bf": "3"}),
+        ("a.h264", "h264", {"g": "12", "bf": "3"}),
+        ("a.avi", "mpeg4", {"g": "12", "bf": "2"}),
+        ("a.mpg", "mpeg2video", {"g": "12", "bf": "2"}),
+        ("a.webm", "libvpx-vp9", {"g": "12"}),
+    ],
+)
+def test_any_way_to_a_frame_gives_the_same_frame(tmp_path, monkeypatch, name, codec, options):
+    encode(path := tmp_path / name, moving(50), codec, options)
+    plain, video = [(each.number, each.time, each.image.tobytes()) for each in VideoFile(path)], VideoFile(path)
+    assert [(number, time) for number, time, _ in plain] == list(enumerate(video.times)) and len(plain) == 50
+    for start in (1, 11, 12, 13, 29, 49):
+        assert [(each.number, each.time, each.image.tobytes()) for each in video.frames(start, start + 2)] == plain[
+            start : start + 2
+        ]
+    monkeypatch.setattr(footage, "SPILL_BYTES", 200_000)
+    assert [(each.number, each.time, each.image.tobytes()) for each in video.backwards(3, 47)] == plain[46:2:-1]
+
+
+def test_a_wrong_count_in_the_header_is_only_a_hint(tmp_path):
+    encode(path := tmp_path / "a.avi", moving(20), "mpeg4")
+    for claimed in (0, 21):
+        data = bytearray(path.read_bytes())
+        struct.pack_into("<i", data, data.index(b"strh") + 40, claimed)
+        path.write_bytes(data)
+        assert len(list(VideoFile(path))) == 20
+
+
+def test_sound_that_outlasts_the_picture_is_no_damage(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        video, sound = (
+            container.add_stream("h264", 25, width=64, height=32),
+            container.add_stream("pcm_s16le", 8000, layout="mono"),
+        )
+        samples = av.AudioFrame.from_ndarray(np.zeros((1, 24000), np.int16), "s16", "mono")
+        samples.sample_rate = 8000
+        container.mux(video.encode(av.VideoFrame.from_ndarray(marked())) + video.encode() + sound.encode(samples))
+    assert len(list(VideoFile(tmp_path / "a.mkv"))) == 1
+
+
+def test_frames_after_damage_keep_their_numbers_and_times(tmp_path):
+    encode(path := tmp_path / "a.mp4", moving(40), options={"g": "10", "bf": "0"})
+    whole, faults = list(VideoFile(path)), []
+    damage(path, range(14, 17))
+    frames = list(VideoFile(path).frames(report=faults.append))
+    assert "3 frames from frame 14" in faults[0] and len(frames) == 37
+    assert all(
+        (each.time, each.image.tobytes()) == (whole[each.number].time, whole[each.number].image.tobytes())
+        for each in frames[17:]
+    )
+    with pytest.raises(InputError, match="damaged"):
+        list(VideoFile(path))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_a_file_that_was_cut_off_says_so(tmp_path, name):
+    encode(path := tmp_path / name, moving(60), "mpeg4", {"g": "1", "qmin": "9", "qmax": "9"})
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    faults = []
+    assert 10 < len(list(VideoFile(path).frames(report=faults.append))) < 55 and "cut off" in faults[-1]
+
+
+def test_deep_grey_video_keeps_the_first_frames_levels(tmp_path):
+    images = [
+        np.full((16, 16), 7000 + 300 * number, np.uint16) + np.arange(16, dtype=np.uint16) * 30 for number in range(3)
+    ]
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("ffv1", 25, width=16, height=16, pix_fmt="gray16le")
+        for frame in [*(av.VideoFrame.from_ndarray(image, "gray16le") for image in images), None]:
+            container.mux(stream.encode(frame))
+    first, _, last = VideoFile(tmp_path / "a.mkv")
+    assert np.ptp(first.image) > 200 and last.image.min() > first.image.max() and np.ptp(last.image) > 3
+    assert np.array_equal(next(VideoFile(tmp_path / "a.mkv").frames(2)).image, last.image)
+
+
 def test_tags_in_an_old_encoding_do_not_matter(tmp_path):
     path = tmp_path / "a.mp4"
     with video_writer(path, 25) as write:
-        write(Frame(0, marked()))
+        write(0, marked())
     path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert len(list(VideoFile(path))) == 1
 

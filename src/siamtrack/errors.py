@@ -12,6 +12,17 @@ class RunError(RuntimeError):
     """A job with good input could not be finished."""
 
 
+class Interrupted(RunError):
+    """The user stopped a job. The message says what was kept."""
+
+
+def reason(error: Exception) -> str:
+    """An error as one line."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return " ".join(str(error).split())
+
+
 def listed(names: Iterable[str], most: int = 6) -> str:
     """Some names for a one-line message."""
     every = sorted(names)

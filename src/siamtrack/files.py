@@ -1,18 +1,22 @@
 """Write files without ever damaging what is already there."""
 
 import itertools
+import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from siamtrack.errors import InputError
 
+Rename = Callable[[Path], Path]
+_FIGURES = ".png", ".pdf", ".svg"
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+def replacing(path: Path, rename: Rename | None = None) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path`, or what `rename` makes of it then, if the block succeeds."""
     if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
         yield path
         return
@@ -27,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, scratch)  # a private file stays private
         yield scratch
-        scratch.replace(target)
+        scratch.replace(rename(path).resolve() if rename else target)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -37,12 +41,37 @@ def write_file(path: Path, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def _unused(name: Callable[[str], Path]) -> Path:
+    """The first of name(""), name("-2") and so on that does not exist."""
+    names = (name("" if number == 1 else f"-{number}") for number in itertools.count(1))
+    return next(each for each in names if not os.path.lexists(each))
+
+
 def fresh_folder(path: Path) -> Path:
     """Make the folder `path`, or `path-2` and so on if that exists."""
-    names = (path if number == 1 else path.with_name(f"{path.name}-{number}") for number in itertools.count(1))
-    folder = next(name for name in names if not name.exists())
+    folder = _unused(lambda number: path.with_name(path.name + number))
     folder.mkdir()
     return folder
+
+
+def partial_name(path: Path) -> Path:
+    """Where an incomplete `boxes.csv` goes: `boxes.partial.csv`, or if that is taken `boxes.partial-2.csv`."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        return path
+    named = path if path.name.strip(".") else path.resolve()
+    return _unused(lambda number: named.with_name(f"{named.stem}.partial{number}{named.suffix}"))
+
+
+def check_writable(path: Path) -> None:
+    nearest = next(each for each in path.resolve().parents if each.exists())
+    special = path.exists() and not path.is_file()
+    if not special and not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"cannot write {path}: {nearest} is not a folder that may be written to")
+
+
+def check_figure_name(path: Path) -> None:
+    if path.suffix.lower() not in _FIGURES:
+        raise InputError(f"{path}: a figure's name must end in {', '.join(_FIGURES)}")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:

@@ -3,16 +3,17 @@
 A box is left, top, width, height, in pixels from the picture's top left corner. Pixel i covers [i, i + 1).
 """
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from siamtrack.errors import InputError
 
+logger = logging.getLogger(__name__)
 Array = NDArray[Any]
 Image = NDArray[Any]  # height x width x 3, uint8
 
@@ -59,6 +60,14 @@ def checked_box(values: Iterable[float], width: int, height: int) -> Box:
     return box
 
 
+def warn_if_mostly_outside(box: Box, width: int, height: int) -> None:
+    inside = (min(box.x + box.w, width) - max(box.x, 0)) * (min(box.y + box.h, height) - max(box.y, 0))
+    if inside < box.w * box.h / 2:
+        logger.warning(
+            "box %s is mostly outside the %dx%d frame. Is it x, y, w, h and not corners?", box, width, height
+        )
+
+
 def is_present(boxes: Array) -> Array:
     """Which of the boxes (..., 4) are finite and have an area."""
     return np.isfinite(boxes.sum(-1)) & (boxes[..., 2:].min(-1) > 0)
@@ -100,15 +109,19 @@ def linear_map(angle: float = 0.0, stretch: float = 1.0, mirror: bool = False) -
     return np.array([[cos * across, -sin / root], [sin * across, cos / root]])
 
 
-def placement(linear: Array, source: Array, destination: ArrayLike) -> Array:
-    """The matrix for `cv2.warpAffine` that applies `linear` and carries the point `source` to `destination`."""
+def placement(linear: Array | float, source: Array, destination: Array | float) -> Array:
+    """The matrix for `cv2.warpAffine` that carries the point `source` to `destination`.
+
+    `linear` is a 2x2 map, a zoom for each axis, or one zoom for both.
+    """
+    matrix = np.zeros((2, 3))
+    if np.ndim(linear) == 2:
+        matrix[:, :2] = linear
+    else:
+        matrix.flat[::4] = linear
     # OpenCV puts whole numbers at the centres of pixels, and boxes put them at the corners.
-    return np.column_stack([linear, np.subtract(destination, 0.5) - linear @ (source - 0.5)])
-
-
-def crop(image: Image, centre: Array, linear: Array, side: int, fill: tuple[float, ...]) -> Image:
-    """A square of `side` pixels about `centre`, seen through `linear` and padded with `fill`."""
-    return cv2.warpAffine(image, placement(linear, centre, side / 2), (side, side), borderValue=fill)
+    matrix[:, 2] = destination - 0.5 - matrix[:, :2] @ (source - 0.5)
+    return matrix
 
 
 def mean_colour(image: Image) -> tuple[float, ...]:

@@ -10,16 +10,11 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import cv2
 from tqdm import tqdm
 
-from siamtrack.datasets.sequence import Sequence
 from siamtrack.errors import InputError, RunError, needs_extra
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.protocols import run_job
 
 K = TypeVar("K", bound=Hashable)
-Job = tuple[Entrant, Sequence] | tuple[Entrant, Sequence, Sequence]
 
 
 def _follow_parent() -> None:
@@ -61,31 +56,16 @@ def open_pool(workers: int | None = None, scheduler: str | None = None) -> Itera
             pool.shutdown(cancel_futures=True)
 
 
-def _work(work: Callable[..., Any], entrant: Entrant, sequence: Sequence, *more: Sequence) -> Any:
-    cv2.setNumThreads(1)  # jobs run side by side, one to a core
-    try:
-        return work(entrant, sequence, *more)
-    except InputError as error:
-        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
-    except cv2.error as error:
-        raise RunError(f"{entrant.name} on {sequence.name}: {' '.join(str(error).split())}") from None
-
-
-def _finished(pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any]) -> Iterator[tuple[K, Any]]:
-    if pool is None:
-        yield from ((key, _work(work, *job)) for key, job in jobs.items())
-        return
-    longest_first = sorted(jobs, key=lambda key: -len(jobs[key][1].boxes))
-    futures = {pool.submit(_work, work, *jobs[key]): key for key in longest_first}
-    for future in as_completed(list(futures)):
-        yield futures.pop(future), future.result()
-
-
-def run_jobs(
-    pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any] | None = None
+def as_finished(
+    pool: Executor | None, work: Callable[..., Any], jobs: Mapping[K, tuple[Any, ...]]
 ) -> Iterator[tuple[K, Any]]:
-    """What `work` gives for each job, once, as it finishes. By default that is a run under the sequence's protocol.
+    """What `work` gives for each job's arguments, once, as it finishes.
 
     Only the caller writes files, so a job that is run again doubles nothing.
     """
-    yield from tqdm(_finished(pool, jobs, work or run_job), total=len(jobs), unit="video", leave=False, disable=None)
+    if pool is None:
+        results = ((key, work(*job)) for key, job in jobs.items())
+    else:
+        futures = {pool.submit(work, *job): key for key, job in jobs.items()}
+        results = ((futures.pop(future), future.result()) for future in as_completed(list(futures)))
+    yield from tqdm(results, total=len(jobs), unit="video", leave=False, disable=None)

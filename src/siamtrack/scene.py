@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from siamtrack.geometry import Array, Box, Image, linear_map
-from siamtrack.media.reading import DEFAULT_FPS, Frame
+from siamtrack.media.footage import DEFAULT_FPS
 from siamtrack.media.writing import video_writer
 
 WIDTH, HEIGHT = 640, 360
@@ -32,7 +32,7 @@ def _fish(image: Image, centre: Array, size: float, angle: float, beat: float, c
     return Box(*outline.min(0).tolist(), *np.ptp(outline, axis=0).tolist())
 
 
-def generate_scene(frames: int = 150, seed: int = 0) -> Iterator[tuple[Frame, Box]]:
+def generate_scene(frames: int = 150, seed: int = 0) -> Iterator[tuple[Image, Box]]:
     """Each frame, and the orange fish's true box in it."""
     rng = np.random.default_rng(seed)
     ripples = [cv2.resize(rng.normal(0, 90 / n**0.8, (n, 3 * n)), (2 * WIDTH, HEIGHT)) for n in (5, 20, 80)]
@@ -51,14 +51,14 @@ def generate_scene(frames: int = 150, seed: int = 0) -> Iterator[tuple[Frame, Bo
         for root in (330, 520):
             stem = np.column_stack([root - pan / 2 + 12 * np.sin(heights / 35 + 8 * t), heights])
             cv2.polylines(image, [stem.astype(np.int32)], False, (35, 125, 60), 11, cv2.LINE_AA)
-        yield Frame(index / DEFAULT_FPS, image), box
+        yield image, box
 
 
 def write_scene(path: Path, frames: int = 150, seed: int = 0) -> list[Box]:
     """Save the scene as a video, and return its true boxes."""
     boxes = []
     with video_writer(path, DEFAULT_FPS) as write:
-        for frame, box in generate_scene(frames, seed):
-            write(frame)
+        for number, (image, box) in enumerate(generate_scene(frames, seed)):
+            write(number / DEFAULT_FPS, image)
             boxes.append(box)
     return boxes

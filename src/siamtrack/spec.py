@@ -8,9 +8,11 @@ import msgspec
 from msgspec import Meta
 
 from siamtrack.errors import InputError
+from siamtrack.files import write_file
 
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+EVIDENCE = 6  # the weights of a calibration
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
@@ -31,6 +33,7 @@ class NetworkSpec(Config, frozen=True):
     stages: tuple[Literal[1, 2, 3], ...] = (1, 2, 3)
     channels: Side = 64
     cascade: bool = False  # each stage's neck adds the output of the one before it
+    deepest_only: bool = False  # the last stage alone has a head, and the others reach it through the cascade
     head: Literal["pixelwise", "depthwise"] = "pixelwise"
     anchors: tuple[tuple[Positive, Positive], ...] = ((48.0, 48.0),)  # none: distances to the box's four sides
     fusion: Literal["residual", "weighted", "mean"] = "residual"
@@ -44,8 +47,14 @@ class NetworkSpec(Config, frozen=True):
             raise ValueError(f"stages must be some of 1, 2, 3 in rising order, got {list(self.stages)}")
         if self.features == "weighted" and self.fusion == "residual":
             raise ValueError("weighted features reuse the fusion's weights, and residual fusion has none")
+        if self.deepest_only and (not self.cascade or self.features == "weighted"):
+            raise ValueError("deepest_only needs a cascade, and features that are not weighted")
         if not 64 <= self.template_size < self.search_size:
             raise ValueError("template_size must be at least 64 and less than search_size")
+
+    @property
+    def head_stages(self) -> tuple[int, ...]:
+        return self.stages[-1:] if self.deepest_only else self.stages
 
     @property
     def stride(self) -> int:
@@ -60,6 +69,8 @@ class Settings(Config, frozen=True):
     penalty: Weight = 0.04
     size_rate: Share = 0.6
     box_voting: bool = False
+    motion: bool = False
+    coast: Annotated[int, Meta(ge=0, le=30)] = 0
 
     online: Literal["none", "ridge", "attention"] = "none"
     online_weight: Share = 0.8
@@ -77,10 +88,15 @@ class Settings(Config, frozen=True):
     template_threshold: Share = 0.55
     template_rate: Share = 0.2
 
+    calibration: tuple[Annotated[float, Meta(ge=-1e3, le=1e3)], ...] = ()
     lost_threshold: Share = 0.0
     resume_threshold: Share = 0.3
     redetect: bool = False
     redetect_threshold: Share = 0.5
+
+    def __post_init__(self) -> None:
+        if len(self.calibration) not in (0, EVIDENCE):
+            raise ValueError(f"calibration is {EVIDENCE} numbers or none, got {len(self.calibration)}")
 
 
 class ModelSpec(Config, frozen=True):
@@ -115,3 +131,7 @@ def read_table(path: Path) -> dict[str, Any]:
 
 def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value)) + b"\n"
+
+
+def write_settings(path: Path, settings: Settings) -> None:
+    write_file(path, to_json(settings) if path.suffix.lower() == ".json" else msgspec.toml.encode(settings))

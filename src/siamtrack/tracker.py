@@ -1,50 +1,29 @@
-"""The public tracker."""
+"""The public trackers."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, Literal
 
-import cv2
-import numpy as np
-from numpy.typing import ArrayLike
-
+from siamtrack.engines import BatchEngine, Query
 from siamtrack.errors import InputError
-from siamtrack.geometry import Image, checked_box
-from siamtrack.tracking.blas import one_thread
+from siamtrack.geometry import checked_box, warn_if_mostly_outside
+from siamtrack.picture import Picture, Pictures
+from siamtrack.tracking.motion import View
 from siamtrack.tracking.target import Look, Result, Target
 from siamtrack.zoo import Model, Name, find_model
 
-LARGEST_SIDE = 16384
 MOST_THREADS = 256
+MOST_TARGETS = 500
 
 
-def _as_image(frame: ArrayLike) -> Image:
-    """Three channels of 8 bits. Grey is repeated and alpha dropped. The caller's array is never changed."""
-    image = np.asarray(frame)
-    channels = image.shape[2] if image.ndim == 3 else 1
-    if image.dtype != np.uint8 or image.ndim not in (2, 3) or channels not in (1, 3, 4) or not image.size:
-        raise InputError(
-            f"a frame is a uint8 array of height x width x 1, 3 or 4 channels, got {image.dtype} of shape {image.shape}"
-        )
-    if max(image.shape) > LARGEST_SIDE:
-        raise InputError(f"a frame of {image.shape[1]}x{image.shape[0]} is over the limit of {LARGEST_SIDE} a side")
-    if channels == 3:
-        return np.ascontiguousarray(image)
-    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if channels == 1 else cv2.COLOR_RGBA2RGB)
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Tracker:
-    """Follows one object through frames that the caller supplies.
-
-    Args:
-        model: A shipped model's name, or the path of a model's folder.
-        threads: CPU threads for the network. The default is one, or all cores for a ResNet-50.
-        weights: A checkpoint to use in place of the model's own weights. It needs PyTorch.
-        device: "cpu", or "cuda" or "cuda:N" with PyTorch.
-        channels: The frames' channel order. OpenCV's is "bgr".
-        settings: Changes to the model's tracking settings, as a mapping or the path of a TOML or JSON file.
-    """
-
+class _Loaded:
     def __init__(
         self,
         model: Name | Model = "base",
@@ -55,34 +34,132 @@ class Tracker:
         channels: Literal["rgb", "bgr"] = "rgb",
         settings: Mapping[str, Any] | Name | None = None,
     ) -> None:
+        """Load a model.
+
+        Args:
+            model: A shipped model's name, or the path of a model's folder.
+            threads: The most CPU threads to use. The default is all cores.
+            weights: A checkpoint to use in place of the model's own weights. It needs PyTorch.
+            device: "cpu", or "cuda" or "cuda:N" with PyTorch.
+            channels: The channel order of arrays. OpenCV's is "bgr".
+            settings: Changes to the model's tracking settings, as a mapping or the path of a TOML or JSON file.
+        """
         if channels not in ("rgb", "bgr"):
             raise InputError(f"channels must be 'rgb' or 'bgr', got {channels!r}")
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MOST_THREADS):
             raise InputError(f"threads must be a whole number from 1 to {MOST_THREADS}, got {threads!r}")
         found = model if isinstance(model, Model) else find_model(model, weights, settings)
-        self.spec = found.spec
-        # The light networks gain little from a second thread, and lose when it competes with decoding.
-        usual = (os.cpu_count() or 1) if found.spec.network.backbone == "resnet50" else 1
-        self._engine = found.engine(threads or usual, device)
+        self.spec, threads = found.spec, threads or cores()
+        # A light network gains nothing from a second thread, so there the threads share out the targets instead.
+        inner, self._threads = (threads, 1) if found.spec.network.backbone == "resnet50" else (1, threads)
+        self._engine = found.engine(inner, device)
         self._bgr = channels == "bgr"
-        self._target: Target | None = None
+        self._pictures = Pictures(self._bgr)
+        self._targets: dict[int, Target] = {}
 
-    def init(self, frame: ArrayLike, box: Iterable[float]) -> Result:
+    def _start(self, picture: Picture, box: Iterable[float]) -> tuple[Target, Result]:
+        first = checked_box(box, *picture.size)
+        warn_if_mostly_outside(first, *picture.size)
+        return Target(self._engine, self.spec, View(picture), first), Result(first, 1.0, False)
+
+    @cached_property
+    def _helpers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._threads - 1, "siamtrack")
+
+    def _side_by_side(self, update: Callable[[Target], Result]) -> dict[int, Result]:
+        waiting = iter(list(self._targets.items()))
+
+        def work() -> dict[int, Result]:
+            return {number: update(target) for number, target in waiting}
+
+        helpers = [self._helpers.submit(work) for _ in range(min(self._threads, len(self._targets)) - 1)]
+        results = work()
+        for helper in helpers:
+            results |= helper.result()
+        return {number: results[number] for number in self._targets}
+
+    def _in_one_batch(self, engine: BatchEngine, view: View) -> dict[int, Result]:
+        aims = {number: target.aim(view) for number, target in self._targets.items()}
+        responses = iter(engine.search_all(view.picture, [aim for aim in aims.values() if isinstance(aim, Query)]))
+        return {
+            number: self._targets[number].settle(view, aim, next(responses)) if isinstance(aim, Query) else aim
+            for number, aim in aims.items()
+        }
+
+    def _update(self, frame: Any) -> dict[int, Result]:
+        picture = self._pictures(frame)
+        if not self._targets:
+            return {}
+        view = View(picture)
+        if isinstance(self._engine, BatchEngine):
+            return self._in_one_batch(self._engine, view)
+        return self._side_by_side(lambda target: target.update(view))
+
+
+class Tracker(_Loaded):
+    """Follows one object through frames that the caller supplies: NumPy arrays or PIL images."""
+
+    def init(self, frame: Any, box: Iterable[float]) -> Result:
         """Start on the object in `box` (x, y, w, h), forgetting any earlier one. Returns that box as a result."""
-        image = _as_image(frame)
-        first = checked_box(box, image.shape[1], image.shape[0])
-        with one_thread():
-            self._target = Target(self._engine, self.spec, image, first, self._bgr)
-        return Result(first, 1.0, False)
+        pictures = Pictures(self._bgr)
+        self._targets[0], result = self._start(pictures(frame), box)
+        self._pictures = pictures
+        return result
 
-    def update(self, frame: ArrayLike) -> Result:
+    def update(self, frame: Any) -> Result:
         """Find the object in the next frame."""
-        if self._target is None:
+        if not self._targets:
             raise InputError("call init with a frame and a box before update")
-        with one_thread():
-            return self._target.update(_as_image(frame))
+        return self._update(frame)[0]
 
     @property
-    def look(self) -> Look | None:
-        """The last update's search crop and score maps."""
-        return self._target.look if self._target else None
+    def looks(self) -> list[Look]:
+        """The passes of the network in the last update, with their score maps."""
+        return self._targets[0].looks if self._targets else []
+
+
+class MultiTracker(_Loaded):
+    """Follows many objects with one model. Each gets the boxes that a `Tracker` of its own would give."""
+
+    _next_id = 0
+
+    def __len__(self) -> int:
+        return len(self._targets)
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self._targets)
+
+    def init(self, frame: Any, boxes: Iterable[Iterable[float]]) -> dict[int, Result]:
+        """Forget all targets and start on `boxes`, which get the ids 0, 1 and so on."""
+        pictures, boxes = Pictures(self._bgr), list(boxes)
+        _check_count(len(boxes))
+        picture = pictures(frame)
+        started = [self._start(picture, box) for box in boxes]
+        self._pictures, self._next_id = pictures, len(boxes)
+        self._targets = {number: target for number, (target, _) in enumerate(started)}
+        return {number: result for number, (_, result) in enumerate(started)}
+
+    def add(self, frame: Any, box: Iterable[float]) -> int:
+        """Start on one more object in `frame`, and return its id. It is first looked for in the next update."""
+        _check_count(len(self) + 1)
+        self._targets[self._next_id] = self._start(self._pictures(frame), box)[0]
+        self._next_id += 1
+        return self._next_id - 1
+
+    def remove(self, target: int) -> None:
+        if self._targets.pop(target, None) is None:
+            raise InputError(f"there is no target {target!r}")
+
+    def clear(self) -> None:
+        """Forget all targets."""
+        self._targets, self._pictures, self._next_id = {}, Pictures(self._bgr), 0
+
+    def update(self, frame: Any) -> dict[int, Result]:
+        """Find every target in the next frame. The results are by id."""
+        return self._update(frame)
+
+
+def _check_count(targets: int) -> None:
+    if targets > MOST_TARGETS:
+        raise InputError(f"{targets} targets are over the limit of {MOST_TARGETS}")

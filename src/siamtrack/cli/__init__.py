@@ -1,22 +1,29 @@
 """The `siamtrack` command. Each subcommand reads its options and calls the library."""
 
 import logging
+import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from siamtrack.errors import InputError, RunError
+from siamtrack.errors import InputError, Interrupted, RunError, reason
 
 # The module of each command. They load on demand, so that tracking does not wait for evaluation's imports.
 _COMMANDS = {
     "track": "tracking",
+    "ui": "tracking",
+    "batch": "tracking",
+    "convert": "tracking",
     "demo": "tracking",
+    "export": "deployment",
+    "bench": "deployment",
     "train": "training",
     "eval": "evaluation",
     "score": "evaluation",
     "tune": "evaluation",
+    "calibrate": "evaluation",
     "submit": "evaluation",
     "ablate": "training",
     "heatmaps": "tracking",
@@ -55,6 +62,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("siamtrack")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)
+    if arguments is None:  # as a program, it ends on a polite kill as it does on Ctrl-C
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _siamtrack.main(arguments, "siamtrack", standalone_mode=False)
     except click.ClickException as error:
@@ -62,8 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         _fail(error, 2)
     except RunError as error:
-        _fail(error, 1)
+        _fail(error, 130 if isinstance(error, Interrupted) else 1)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2 if error.filename else 1)
+        _fail(reason(error), 2 if error.filename else 1)
     except click.Abort:
         _fail("interrupted", 130)

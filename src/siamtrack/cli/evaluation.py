@@ -9,17 +9,19 @@ import click
 
 from siamtrack.cli import options
 from siamtrack.datasets.benchmarks import open_dataset
+from siamtrack.datasets.sequence import Dataset
 from siamtrack.errors import needs_extra
+from siamtrack.evaluation.calibration import calibrate, reliability, reliability_table
 from siamtrack.evaluation.cutaway import cut_away, cut_away_dict, cut_away_table
 from siamtrack.evaluation.entrants import model_entrant, parse_entrant
-from siamtrack.evaluation.pool import open_pool
 from siamtrack.evaluation.runner import evaluate, runnable
 from siamtrack.evaluation.scoring import Report, choose_measure, name_folders, score
 from siamtrack.evaluation.submission import write_submission
 from siamtrack.evaluation.tables import LABELS, as_text
 from siamtrack.files import check_outputs
-from siamtrack.spec import to_json
-from siamtrack.zoo import find_model
+from siamtrack.pool import open_pool
+from siamtrack.spec import to_json, write_settings
+from siamtrack.zoo import Model, find_model
 
 _dataset = options.together(click.argument("folder", metavar="DATASET", type=options.PATH), options.benchmark)
 _reporting = options.together(
@@ -58,6 +60,7 @@ def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
 @click.argument("more", metavar="", nargs=-1)
 @click.option("-o", "--output", type=options.PATH, help="The results folder.  [default: results/<data set's name>]")
 @click.option("--cut-away", "cut", is_flag=True, help="Test the lost signal instead, by cutting to other videos.")
+@click.option("--reliability", "reliable", is_flag=True, help="Compare the score with how often the box is right.")
 @options.model_changes
 @options.pool
 @_reporting
@@ -68,6 +71,7 @@ def eval_command(
     more: tuple[str, ...],
     output: Path | None,
     cut: bool,
+    reliable: bool,
     workers: int | None,
     scheduler: str | None,
     rule: str | None,
@@ -78,8 +82,8 @@ def eval_command(
     """Run trackers on a data set, save their results and score them."""
     if more and not models:
         raise click.UsageError(f"got the unexpected argument {more[0]!r}: trackers follow --model")
-    if cut and (output or rule or page):
-        raise click.UsageError("--cut-away prints its figures, and takes no --output, --rule or --report")
+    if (cut or reliable) and (output or rule or page or (cut and reliable)):
+        raise click.UsageError("--cut-away and --reliability each run alone, with no --output, --rule or --report")
     show, dataset = _reporter(as_json, page), runnable(open_dataset(folder, benchmark))
     choose_measure(dataset.benchmark, rule)
     sys.path.append(str(Path.cwd()))  # for module:callable
@@ -88,6 +92,11 @@ def eval_command(
         if cut:
             shares = {text: cut_away(dataset, entrant, pool) for text, entrant in entrants.items()}
             click.echo(_json(cut_away_dict(shares)) if as_json else cut_away_table(shares).text())
+            return
+        if reliable:
+            bands = {text: reliability(dataset, entrant, pool) for text, entrant in entrants.items()}
+            tables = "\n\n".join(reliability_table(*each).text() for each in bands.items())
+            click.echo(_json({"version": 1, "trackers": bands}) if as_json else tables)
             return
         results = evaluate(dataset, list(entrants.values()), output or Path("results", folder.resolve().name), pool)
     click.echo(f"Results: {', '.join(map(str, results.values()))}", err=True)
@@ -118,6 +127,40 @@ def submit_command(folder: Path, results: Path, output: Path) -> None:
     click.echo(f"Wrote {output}")
 
 
+def _check_settings_output(output: Path, dataset: Dataset, model: Model, settings: Path | None) -> None:
+    labelled = (path for each in dataset.sequences for path in (each.labels, each.source))
+    check_outputs([output], [*model.folder.iterdir(), *labelled, *filter(None, [model.weights, settings])])
+
+
+@click.command("calibrate")
+@_dataset
+@click.option("-o", "--output", type=options.PATH, required=True, help="The settings file to write.")
+@click.option("--episodes", type=options.COUNT, default=600, help="Of 36 frames each, with cuts and occlusions added.")
+@options.model
+@options.model_changes
+@options.pool
+def calibrate_command(
+    folder: Path,
+    benchmark: str | None,
+    output: Path,
+    episodes: int,
+    model: str,
+    workers: int | None,
+    scheduler: str | None,
+    **changes: Any,
+) -> None:
+    """Fit a model's score to the chance that its box is on the target."""
+    dataset, start = (
+        runnable(open_dataset(folder, benchmark)),
+        find_model(model, changes["weights"], changes["settings"]),
+    )
+    _check_settings_output(output, dataset, start, changes["settings"])
+    with open_pool(workers, scheduler) as pool:
+        weights = calibrate(dataset, model_entrant(model, **changes), episodes, pool)
+    write_settings(output, start.with_settings({"calibration": weights}).spec.settings)
+    click.echo(f"Wrote {output}: pass it as --settings.")
+
+
 @click.command("tune")
 @_dataset
 @click.option("-o", "--output", type=options.PATH, required=True, help="The settings file to write.")
@@ -143,8 +186,7 @@ def tune_command(
     with needs_extra("eval", "tuning"):
         from siamtrack.evaluation.tuning import tune
     dataset, start = runnable(open_dataset(folder, benchmark)), find_model(model, weights, settings)
-    inputs = [*start.folder.iterdir(), *(path for each in dataset.sequences for path in (each.labels, each.source))]
-    check_outputs([output], [*inputs, *filter(None, [start.weights, settings])])
+    _check_settings_output(output, dataset, start, settings)
     with open_pool(workers, scheduler) as pool:
         outcome = tune(
             dataset,

@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-from siamtrack.formats.boxes import parse_box
-
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
 Decorator = Callable[[Any], Any]
@@ -22,23 +20,15 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-box = click.option(
-    "--box",
-    required=True,
-    multiple=True,
-    metavar="X,Y,W,H",
-    callback=lambda context, option, texts: _one_box(texts),
-    help="The object in the first frame: left, top, width and height in pixels.",
-)
 model = click.option("--model", default="base", help="A shipped model's name, or a model's folder.")
 device = click.option("--device", default="cpu", help="cpu, cuda or cuda:N.")
-model_changes = together(
+weights_and_settings = together(
     click.option("--weights", metavar="FILE", help="A checkpoint to use in place of the model's weights."),
     click.option("--settings", type=PATH, help="A TOML or JSON file of tracking settings, such as 'tune' writes."),
-    device,
 )
+model_changes = together(weights_and_settings, device)
 tracker = together(
-    model, model_changes, click.option("--threads", type=COUNT, help="CPU threads.  [default: 1; all for a ResNet-50]")
+    model, model_changes, click.option("--threads", type=COUNT, help="The most CPU threads.  [default: all]")
 )
 benchmark = click.option(
     "--benchmark", help="otb100, vot2019, uav123, lasot, got10k, nfs30 or videos.  [default: by the layout]"
@@ -47,9 +37,3 @@ pool = together(
     click.option("--workers", type=COUNT, help="Processes on this machine.  [default: one for each core]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
 )
-
-
-def _one_box(texts: tuple[str, ...]) -> list[float]:
-    if len(texts) > 1:
-        raise click.UsageError("--box was given more than once, and one run follows one object")
-    return parse_box(texts[0])

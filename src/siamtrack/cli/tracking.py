@@ -1,57 +1,170 @@
-"""Commands that follow one object."""
+"""Commands that track."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from siamtrack.annotation.job import export, track_footage
+from siamtrack.annotation.outputs import Outputs
+from siamtrack.annotation.plan import BOX_COLUMNS, parse_position, plan_boxes, plan_records
 from siamtrack.cli import options
-from siamtrack.errors import needs_extra
-from siamtrack.files import check_outputs, fresh_folder
-from siamtrack.media.reading import DEFAULT_FPS, VideoFile, open_footage
-from siamtrack.pipeline import track_footage
+from siamtrack.errors import RunError, listed, needs_extra
+from siamtrack.files import fresh_folder
+from siamtrack.formats.boxes import parse_box
+from siamtrack.formats.exports import SUFFIXES
+from siamtrack.formats.tables import read_records
+from siamtrack.formats.track_csv import read_track_csv
+from siamtrack.media import open_footage
+from siamtrack.media.footage import DEFAULT_FPS
 from siamtrack.scene import write_scene
-from siamtrack.tracker import Tracker
+from siamtrack.tracker import MultiTracker, Tracker
 from siamtrack.zoo import find_model
+
+_FORMAT = click.Choice(list(SUFFIXES), case_sensitive=False)
+_fps = click.option("--fps", type=float, default=DEFAULT_FPS, help="For a folder of frames.")
+_outputs = options.together(
+    click.option("-o", "--output", "results", type=options.PATH, multiple=True, help="A result; may be repeated."),
+    click.option("--format", type=_FORMAT, help="[default: by the suffix for .jsonl, .xml and .json, else csv]"),
+    click.option("--render", type=options.PATH, help="Also write a preview video with the boxes drawn in."),
+    click.option("--stabilise", "--stabilize", type=options.PATH, help="Also write a clip that follows the target."),
+    click.option("--plot", type=options.PATH, help="Also draw the path and the score as PNG, PDF or SVG."),
+    click.option("--images", type=options.PATH, help="Also write the frames into this folder, for COCO or YOLO."),
+)
+
+
+def _take_outputs(values: dict[str, Any]) -> Outputs:
+    return Outputs(**{name: values.pop(name) for name in Outputs.__dataclass_fields__})
 
 
 @click.command("track")
-@click.argument("source", type=options.PATH)
-@options.box
-@click.option("-o", "--output", type=options.PATH, help="The CSV to write.  [default: standard output]")
-@click.option("--render", type=options.PATH, help="Also write a preview video with the box drawn in.")
-@click.option("--fps", type=float, default=DEFAULT_FPS, help="For a folder of frames.")
+@click.argument("source")
+@click.option("--box", "boxes", multiple=True, metavar="X,Y,W,H", help="Left, top, width and height; may be repeated.")
+@click.option("--label", "labels", multiple=True, help="The boxes' names, in order, or one for all.")
+@click.option("--keyframes", type=options.PATH, help="In place of --box: a CSV with frame, id, x, y, w, h and label.")
+@click.option("--start", metavar="WHEN", help="The frame (120) or the time (4.5s, 1:30) to start at.")
+@click.option("--stop", metavar="WHEN", help="The last frame or time. Before --start, tracking runs backwards.")
+@click.option("--backward", "--backwards", is_flag=True, help="Track towards frame 0, by default from the last.")
+@_outputs
+@_fps
 @options.tracker
 def track_command(
-    source: Path, box: list[float], output: Path | None, render: Path | None, fps: float, **tracker: Any
+    source: str,
+    boxes: tuple[str, ...],
+    labels: tuple[str, ...],
+    keyframes: Path | None,
+    backward: bool,
+    fps: float,
+    **values: Any,
 ) -> None:
-    """Track an object through a video or a folder of frames."""
+    """Track objects through a video, a folder of frames, a camera (camera:0) or a stream (rtsp://...)."""
+    if bool(boxes) == bool(keyframes) or (keyframes and labels):
+        raise click.UsageError("give either --box, with or without --label, or --keyframes")
+    footage, outputs = open_footage(source, fps), _take_outputs(values)
+    start, stop = (
+        None if (text := values.pop(name)) is None else parse_position(text, footage, f"--{name}")
+        for name in ("start", "stop")
+    )
+    if keyframes:
+        plan = plan_records(footage, read_records(keyframes, BOX_COLUMNS), 0 if backward and not start else start, stop)
+    else:
+        plan = plan_boxes(footage, list(map(parse_box, boxes)), labels, start, stop, backward)
+    model = find_model(values.pop("model"), values.pop("weights"), settings := values.pop("settings"))
+    inputs = [*model.folder.iterdir(), *filter(None, [model.weights, settings, keyframes])]
+    click.echo(track_footage(MultiTracker(model, **values), footage, plan, outputs, inputs), err=True)
+
+
+@click.command("convert")
+@click.argument("source", type=options.PATH)
+@click.argument("rows", metavar="CSV", type=options.PATH)
+@_outputs
+@_fps
+def convert_command(source: Path, rows: Path, fps: float, **values: Any) -> None:
+    """Write a CSV that 'track' made for SOURCE in other formats, without tracking again."""
+    outputs = _take_outputs(values)
+    if not (outputs.results or outputs.needs_frames or outputs.plot):
+        raise click.UsageError("give at least one of -o, --render, --stabilise, --plot and --images")
+    export(open_footage(source, fps), *read_track_csv(rows), outputs, [rows])
+
+
+@click.command("batch")
+@click.argument("videos", metavar="LIST", type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The results' folder. A run in it resumes.")
+@click.option("--format", "kind", type=_FORMAT, default="csv")
+@_fps
+@options.model
+@options.model_changes
+@options.pool
+def batch_command(
+    videos: Path,
+    output: Path,
+    kind: str,
+    fps: float,
+    device: str,
+    workers: int | None,
+    scheduler: str | None,
+    **model: Any,
+) -> None:
+    """Track many videos. LIST is a CSV with video, x, y, w and h, and if wanted frame, id and label."""
+    from siamtrack.annotation.batch import track_list
+    from siamtrack.pool import open_pool
+    from siamtrack.zoo.portable import PortableModel
+
+    portable = PortableModel.of(find_model(model.pop("model"), **model), device)
+    with open_pool(workers, scheduler) as pool:
+        tally = track_list(videos, output, portable, kind, fps, pool)
+    click.echo(f"{tally.tracked} videos tracked and {tally.kept} already done, in {output}", err=True)
+    if tally.failed:
+        raise RunError(f"{len(tally.failed)} videos failed: {listed(tally.failed)}")
+
+
+@click.command("ui")
+@click.argument("source", type=options.PATH)
+@click.option("--project", type=options.PATH, help="Where work is saved.  [default: SOURCE.siamtrack]")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. 0 picks a free one.")
+@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
+@_fps
+@options.tracker
+def ui_command(source: Path, project: Path | None, port: int, browser: bool, fps: float, **tracker: Any) -> None:
+    """Draw, track, correct and export boxes in a local page."""
+    with needs_extra("ui", "the page"):
+        from siamtrack.ui.server import serve
+
+    def announce(address: str) -> None:
+        click.echo(f"Open {address}")
+        click.echo(f"Work is saved in {saved} as it happens. Press Ctrl-C to stop.", err=True)
+        sys.stdout.flush()
+        if browser:
+            click.launch(address)
+
     footage = open_footage(source, fps)
-    model = find_model(tracker.pop("model"), tracker.pop("weights"), settings := tracker.pop("settings"))
-    check_outputs([output, render], [*model.folder.iterdir(), *filter(None, [model.weights, settings])])
-    click.echo(track_footage(Tracker(model, **tracker), footage, box, output, render), err=True)
+    saved = project or source.resolve().with_name(f"{source.resolve().name}.siamtrack")
+    serve(footage, saved, MultiTracker(**tracker), port, announce)
 
 
 @click.command("demo")
 def demo_command() -> None:
     """Generate a short scene and track a fish in it."""
     folder = fresh_folder(Path("siamtrack-demo")).absolute()
-    box = write_scene(scene := folder / "scene.mp4")[0]
-    summary = track_footage(Tracker(), VideoFile(scene), box, folder / "boxes.csv", folder / "preview.mp4")
-    click.echo(f"Tracked {summary}.\nPreview: {folder / 'preview.mp4'}\nBoxes:   {folder / 'boxes.csv'}")
+    box, footage = write_scene(folder / "scene.mp4")[0], open_footage(folder / "scene.mp4")
+    outputs = Outputs([folder / "boxes.csv"], render=folder / "preview.mp4")
+    summary = track_footage(MultiTracker(), footage, plan_boxes(footage, [box]), outputs)
+    click.echo(f"Tracked {summary}.\nPreview: {outputs.render}\nBoxes:   {outputs.results[0]}")
 
 
 @click.command("heatmaps")
 @click.argument("source", type=options.PATH)
-@options.box
+@click.option("--box", required=True, metavar="X,Y,W,H", help="The object in the first frame.")
 @click.option("--frame", "frames", type=int, multiple=True, required=True, help="A frame to draw; may be repeated.")
 @click.option("-o", "--output", type=options.PATH, required=True, help="The PNG, PDF or SVG to write.")
 @options.tracker
-def heatmaps_command(source: Path, box: list[float], frames: tuple[int, ...], output: Path, **tracker: Any) -> None:
+def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Path, **values: Any) -> None:
     """Draw the responses of each stage, the fusion and the online branch."""
     with needs_extra("eval", "drawing heat maps"):
         from siamtrack.evaluation.heatmaps import write_heatmaps
-    write_heatmaps(Tracker(**tracker), open_footage(source), box, list(frames), output)
+    model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings")).with_settings({"coast": 0})
+    write_heatmaps(Tracker(model, **values), open_footage(source), parse_box(box), list(frames), output)
 
 
 @click.command("trax")

@@ -10,9 +10,9 @@ from siamtrack.cli import options
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.errors import needs_extra
 from siamtrack.evaluation.entrants import model_entrant
-from siamtrack.evaluation.pool import open_pool
 from siamtrack.evaluation.runner import main_score, runnable
 from siamtrack.files import write_file
+from siamtrack.pool import open_pool
 from siamtrack.training.recipe import Recipe, load_recipe
 
 _run = options.together(

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from siamtrack.errors import InputError
 from siamtrack.geometry import Array, is_present
-from siamtrack.media.reading import IMAGE_SUFFIXES, Footage, Frame, ImageFiles, list_files, open_footage
+from siamtrack.media import open_footage
+from siamtrack.media.footage import Footage, Frame
+from siamtrack.media.images import IMAGE_SUFFIXES, ImageFiles, list_files
 
 
 class MissingFrames(InputError):

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.datasets.tracks import Picture, Scene, Track
 from siamtrack.files import write_file
-from siamtrack.media.reading import Frame, decode_image
+from siamtrack.media.footage import Frame
+from siamtrack.media.images import decode_image
+from siamtrack.media.writing import encode_image
 
 
 def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[Picture]:
@@ -23,7 +24,7 @@ def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache
     done = cache / key[:16] / "done"
     if not done.exists():
         for frame, path in zip(frames, paths, strict=True):
-            write_file(path, cv2.imencode(".jpg", frame.image[..., ::-1])[1].tobytes())
+            write_file(path, encode_image(frame.image))
         write_file(done, "")
     return [Picture(str(path)) for path in paths]
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.errors import InputError
 from siamtrack.formats.boxes import NoRows, read_boxes
-from siamtrack.media.reading import VIDEO_SUFFIXES, list_files
+from siamtrack.media.images import list_files
+from siamtrack.media.video import VIDEO_SUFFIXES
 
 BOX_SUFFIXES = {".txt", ".csv"}
 

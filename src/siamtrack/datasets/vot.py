@@ -10,7 +10,8 @@ from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.errors import InputError
 from siamtrack.formats.boxes import read_flags, read_rows, read_text
 from siamtrack.geometry import Array, as_polygon
-from siamtrack.media.reading import IMAGE_SUFFIXES, list_files, open_footage
+from siamtrack.media import open_footage
+from siamtrack.media.images import IMAGE_SUFFIXES, list_files
 
 TAGS = ("camera_motion", "illum_change", "motion_change", "size_change", "occlusion")
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from siamtrack.datasets.tracks import Scene, Track
 from siamtrack.datasets.unpacking import unpack
 from siamtrack.errors import InputError
-from siamtrack.media.reading import VIDEO_SUFFIXES, VideoFile
+from siamtrack.media.video import VIDEO_SUFFIXES, VideoFile
 
 logger = logging.getLogger(__name__)
 Objects = dict[tuple[str, str], dict[int, list[float]]]  # (category, object id) -> milliseconds -> box

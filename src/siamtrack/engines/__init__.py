@@ -1,8 +1,10 @@
 """Engines run a network on NumPy arrays. They hold no target's state, so one engine can serve many targets."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
 from siamtrack.geometry import Array, Image
+from siamtrack.picture import Colour, Picture
 
 GRAPHS = ("template.onnx", "search.onnx")
 
@@ -16,9 +18,34 @@ class Response(NamedTuple):
     stage_scores: Array  # (stages, A, H, W): the scores of each head before fusion
 
 
+class Query(NamedTuple):
+    """A window of a frame, and an encoded target to look for in it."""
+
+    centre: Array
+    size: Array  # that the target is expected to have
+    zoom: float  # crop pixels for each pixel of the frame
+    side: int
+    fill: Colour
+    template: Array
+
+    def crop(self, picture: Picture) -> Image:
+        return picture.crop(self.centre, self.zoom, self.side, self.fill)
+
+    def places(self, response: Response) -> Array:
+        """The centres of a response's boxes in the frame."""
+        return self.centre + response.boxes[..., :2] / self.zoom
+
+
 class Engine(Protocol):
     def template(self, crop: Image, size: Array) -> Array:
         """Encode a target whose width and height in `crop` are `size`."""
 
     def search(self, crop: Image, template: Array) -> Response:
         """Look for an encoded target in `crop`."""
+
+
+class BatchEngine(ABC):
+    """An engine that is faster for being asked about all of a frame's targets at once."""
+
+    @abstractmethod
+    def search_all(self, picture: Picture, queries: list[Query]) -> list[Response]: ...

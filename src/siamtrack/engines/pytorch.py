@@ -1,33 +1,43 @@
-"""Run a network in PyTorch, for checkpoints that have no ONNX form and for GPUs."""
+"""Run a network in PyTorch, for checkpoints that have no ONNX form."""
 
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from siamtrack.engines import Response
 from siamtrack.geometry import Array, Image
-from siamtrack.networks.checkpoints import load_weights
-from siamtrack.networks.devices import checked_device
-from siamtrack.networks.siamese import SiameseNetwork
+from siamtrack.networks.checkpoints import load_network
+from siamtrack.networks.folding import fold_for_good
 from siamtrack.spec import NetworkSpec
 
 
 class TorchEngine:
-    def __init__(self, spec: NetworkSpec, weights: Path, threads: int, device: str) -> None:
-        self._device = checked_device(device)
-        self._network = SiameseNetwork(spec)
-        load_weights(self._network, weights)
-        self._network.eval().to(self._device)
+    def __init__(self, spec: NetworkSpec, weights: Path, threads: int, device: torch.device) -> None:
+        self._device, self._network = device, load_network(spec, weights)
+        fold_for_good(self._network)
+        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         torch.set_num_threads(threads)
 
-    def _batch(self, array: Array) -> torch.Tensor:
-        return torch.from_numpy(array)[None].to(self._device)
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def _encode(self, crops: Tensor, sizes: Tensor) -> Tensor:
+        return self._network.template(crops, sizes)
+
+    def _search(self, crops: Tensor, templates: Tensor) -> tuple[Tensor, ...]:
+        return self._network.search(crops, templates)
+
+    def _responses(self, crops: Tensor, templates: Array) -> list[Response]:
+        outputs = (each.float().cpu().numpy() for each in self._search(crops, self._tensor(templates)))
+        return list(map(Response, *outputs))
 
     @torch.inference_mode()
     def template(self, crop: Image, size: Array) -> Array:
-        return self._network.template(self._batch(crop), self._batch(size.astype("float32")))[0].cpu().numpy()
+        return (
+            self._encode(self._tensor(crop[None]), self._tensor(size[None].astype("float32")))[0].float().cpu().numpy()
+        )
 
     @torch.inference_mode()
     def search(self, crop: Image, template: Array) -> Response:
-        outputs = self._network.search(self._batch(crop), self._batch(template))
-        return Response(*(each[0].cpu().numpy() for each in outputs))
+        return self._responses(self._tensor(crop[None]), template[None])[0]

@@ -13,7 +13,7 @@ import numpy as np
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.pool import run_jobs
+from siamtrack.evaluation.jobs import run_jobs
 from siamtrack.evaluation.protocols import read_answer
 from siamtrack.evaluation.tables import Table
 from siamtrack.geometry import Box, iou
@@ -33,7 +33,7 @@ class CutAway(NamedTuple):
 def _cut_away(entrant: Entrant, sequence: Sequence, other: Sequence) -> CutAway:
     tracker, strangers = entrant.build(), other.frames()
     lost, found = np.zeros(DEADLINE, bool), False
-    for index, (_, image) in enumerate(islice(sequence.frames(), DEADLINE)):
+    for index, image in enumerate(frame.image for frame in islice(sequence.frames(), DEADLINE)):
         truth = Box(*sequence.boxes[index].tolist())
         if index == 0:
             tracker.init(image, truth)

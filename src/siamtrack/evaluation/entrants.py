@@ -9,18 +9,17 @@ import re
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import cv2
-import msgspec
 
-import siamtrack
 from siamtrack.errors import InputError
 from siamtrack.geometry import Box, Image
 from siamtrack.tracker import Tracker
-from siamtrack.zoo import SHIPPED, Model, Name, find_model
+from siamtrack.zoo import Name, find_model
+from siamtrack.zoo.portable import PortableModel
 
 # Each OpenCV tracker's class, and the parameters that name its model files.
 _OPENCV = {
@@ -51,52 +50,23 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
-@cache
-def _code() -> bytes:
-    """The source that decides a model's boxes, since a change to it makes saved results stale too."""
-    package = Path(siamtrack.__file__).parent
-    patterns = ("geometry.py", "tracker.py", "tracking/*.py", "engines/*.py", "networks/*.py", "media/reading.py")
-    return b"".join(path.read_bytes() for pattern in patterns for path in sorted(package.glob(pattern)))
-
-
-def _model_fingerprint(model: Model, device: str) -> str:
-    return _digest(model.fingerprint(device).encode(), _code(), device.encode())
-
-
-@dataclass(frozen=True)
-class _ModelBuilder:
-    model: Name
-    weights: Name | None
-    settings: Mapping[str, Any]
-    device: str
-    fingerprint: str
-
-    def __call__(self) -> Tracker:
-        model = find_model(self.model, self.weights, self.settings)
-        if _model_fingerprint(model, self.device) != self.fingerprint:
-            raise InputError(
-                f"model {self.model}, or siamtrack itself, differs from the one that this run started with"
-            )
-        return Tracker(model, threads=1, device=self.device)
+def _build(model: PortableModel) -> Tracker:
+    return Tracker(model.find(), threads=1, device=model.device)
 
 
 def model_entrant(
     name: Name, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None, device: str = "cpu"
 ) -> Entrant:
     model = find_model(name, weights, settings)
-    fingerprint = _model_fingerprint(model, device)
-    # A shipped model goes by name, because another machine may have installed it elsewhere.
-    place = model.name if model.folder.parent == SHIPPED else model.folder.absolute()
-    values = msgspec.to_builtins(model.spec.settings)
-    builder = _ModelBuilder(place, model.weights and model.weights.absolute(), values, device, fingerprint)
-    return Entrant(model.name, fingerprint, builder)
+    portable = PortableModel.of(model, device)
+    return Entrant(model.name, portable.fingerprint, partial(_build, portable))
 
 
 class OpenCVTracker:
     """One of OpenCV's trackers, which take BGR frames and whole pixels. A failed update repeats the last box."""
 
-    def __init__(self, kind: str, files: tuple[Path, ...] = ()) -> None:
-        name, fields = _OPENCV[kind]
+    def __init__(self, kind: str, files: tuple[Path, ...] = (), bgr: bool = False) -> None:
+        (name, fields), self._bgr = _OPENCV[kind], bgr
         if not hasattr(cv2, name):
             raise InputError(f"this OpenCV has no {name}: replace opencv-python-headless with its contrib build")
         self._parameters = getattr(cv2, f"{name}_Params")()
@@ -104,24 +74,32 @@ class OpenCVTracker:
             setattr(self._parameters, field, str(path))
         self._kind = getattr(cv2, name)
 
+    def _as_bgr(self, frame: Image) -> Image:
+        return frame if self._bgr else cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)
+
     def init(self, frame: Image, box: Box) -> None:
         x, y, w, h = map(round, box)
         self._tracker, self._box = self._kind.create(self._parameters), box
-        self._tracker.init(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), (x, y, max(w, 1), max(h, 1)))
+        self._tracker.init(self._as_bgr(frame), (x, y, max(w, 1), max(h, 1)))
 
     def update(self, frame: Image) -> tuple[bool, Box]:
-        found, box = self._tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+        found, box = self._tracker.update(self._as_bgr(frame))
         self._box = Box(*box) if found else self._box
         return found, self._box
 
 
-def opencv_entrant(text: str) -> Entrant:
+def parse_opencv(text: str) -> tuple[str, tuple[Path, ...]]:
     """`csrt`, or a kind with its model files: `nano=BACKBONE.onnx,HEAD.onnx`."""
     kind, _, names = text.partition("=")
     kind, files = kind.lower(), tuple(Path(name).absolute() for name in names.split(",") if name)
     if kind not in _OPENCV or len(files) != len(_OPENCV[kind][1]):
         forms = (f"{name}={','.join(fields).upper()}".rstrip("=") for name, (_, fields) in _OPENCV.items())
         raise InputError(f"unknown OpenCV tracker {text!r}: after opencv: give one of {'  '.join(forms)}")
+    return kind, files
+
+
+def opencv_entrant(text: str) -> Entrant:
+    kind, files = parse_opencv(text)
     fingerprint = _digest(f"{kind} {cv2.__version__}".encode(), *(path.read_bytes() for path in files))
     return Entrant(f"opencv-{kind}", fingerprint, partial(OpenCVTracker, kind, files))
 

@@ -6,29 +6,28 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from siamtrack.errors import InputError
-from siamtrack.evaluation.plots import render
-from siamtrack.files import check_outputs, write_file
-from siamtrack.geometry import cell_offsets
-from siamtrack.media.reading import Footage
+from siamtrack.figures import render
+from siamtrack.files import check_figure_name, check_outputs, write_file
+from siamtrack.geometry import Image, cell_offsets
+from siamtrack.media.footage import Footage
 from siamtrack.spec import NetworkSpec
 from siamtrack.tracker import Tracker
 from siamtrack.tracking.target import Look
 
 MOST_FRAMES = 24
-_KINDS = (".png", ".pdf", ".svg")
 
 
-def _figure(looks: dict[int, Look], spec: NetworkSpec) -> Figure:
-    online = next(iter(looks.values())).online is not None
-    titles = ["Search crop", *(f"Stage {stage}" for stage in spec.stages), "Fusion", *["Online branch"] * online]
+def _figure(looks: dict[int, tuple[Image, Look]], spec: NetworkSpec) -> Figure:
+    online = next(iter(looks.values()))[1].online is not None
+    titles = ["Search crop", *(f"Stage {stage}" for stage in spec.head_stages), "Fusion", *["Online branch"] * online]
     figure = Figure((2 * len(titles) + 0.8, 2 * len(looks) + 0.3), layout="constrained")
     grid, half = figure.subplots(len(looks), len(titles), squeeze=False), spec.search_size / 2
-    for row, (index, look) in zip(grid, looks.items(), strict=True):
+    for row, (index, (crop, look)) in zip(grid, looks.items(), strict=True):
         cells = cell_offsets(look.response.scores.shape[-1], spec.stride)
         low, high = cells[0] - spec.stride / 2, cells[-1] + spec.stride / 2
         maps = [None, *look.response.stage_scores.max(1), look.response.scores.max(0), look.online]
         for axes, heat in zip(row, maps, strict=False):
-            axes.imshow(look.crop, extent=(-half, half, half, -half))
+            axes.imshow(crop, extent=(-half, half, half, -half))
             if heat is not None:
                 extent = low, high, high, low
                 shown = axes.imshow(heat, "inferno", interpolation="bicubic", alpha=0.65, vmin=0, vmax=1, extent=extent)
@@ -43,15 +42,14 @@ def _figure(looks: dict[int, Look], spec: NetworkSpec) -> Figure:
 def write_heatmaps(tracker: Tracker, footage: Footage, box: Iterable[float], frames: list[int], output: Path) -> None:
     """Track from frame 0, and draw a row of maps for each of `frames`."""
     check_outputs([output], footage.paths)
-    if output.suffix.lower() not in _KINDS:
-        raise InputError(f"{output}: a figure's name must end in {', '.join(_KINDS)}")
+    check_figure_name(output)
     if not 1 <= len(frames) <= MOST_FRAMES or min(frames) < 1:
         raise InputError(f"choose 1 to {MOST_FRAMES} frames, each after frame 0")
     looks, index = {}, 0
     for index, frame in zip(range(max(frames) + 1), footage, strict=False):
-        tracker.update(frame.image) if index else tracker.init(frame.image, box)
-        if index in frames and tracker.look:
-            looks[index] = tracker.look
+        tracker.update(frame.picture) if index else tracker.init(frame.picture, box)
+        if index in frames and tracker.looks:
+            looks[index] = tracker.looks[0].query.crop(frame.picture), tracker.looks[0]
     if index < max(frames):
         raise InputError(f"frame {max(frames)} is past the last frame, {index}")
     write_file(output, render(_figure(looks, tracker.spec.network), output.suffix.lower()[1:]))

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from siamtrack.evaluation.plots import figures, render
+from siamtrack.evaluation.plots import figures
 from siamtrack.evaluation.scoring import Report
 from siamtrack.evaluation.tables import notes, tables
+from siamtrack.figures import render
 from siamtrack.files import write_file
 
 

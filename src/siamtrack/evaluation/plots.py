@@ -1,6 +1,5 @@
 """A report's figures."""
 
-import io
 from itertools import cycle
 from typing import Any
 
@@ -10,16 +9,7 @@ from matplotlib.figure import Figure
 
 from siamtrack.evaluation.scoring import Report
 from siamtrack.evaluation.tables import LABELS
-
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")  # safe for colour blindness
-_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 10}
-
-
-def render(figure: Figure, kind: str) -> bytes:
-    """The figure as a file of a kind such as png or pdf."""
-    file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=150)
-    return file.getvalue()
+from siamtrack.figures import COLOURS, STYLE
 
 
 def _axes(report: Report, title: str, height: float = 4.2) -> tuple[Figure, Any]:
@@ -33,7 +23,7 @@ def _axes(report: Report, title: str, height: float = 4.2) -> tuple[Figure, Any]
 
 def _looks(report: Report) -> dict[str, tuple[str, str, str]]:
     """A colour, a line style and a marker for each tracker."""
-    looks = zip(cycle(_COLOURS), cycle(("-", "--", "-.", ":")), cycle("osD^v"))
+    looks = zip(cycle(COLOURS), cycle(("-", "--", "-.", ":")), cycle("osD^v"))
     return dict(zip(report.ranking(), looks, strict=False))
 
 
@@ -69,7 +59,7 @@ def _attribute_figure(report: Report) -> Figure:
 
 
 def figures(report: Report) -> dict[str, Figure]:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(STYLE):
         names = report.measure.curves(report.total(report.ranking()[0]))
         made = {name: _curve_figure(report, name) for name in names}
         return made | ({"attributes": _attribute_figure(report)} if report.attributes else {})

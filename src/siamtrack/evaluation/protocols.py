@@ -31,11 +31,11 @@ def run_once(tracker: AnyTracker, sequence: Sequence) -> Run:
     """Start from the first frame that has a box, and never reset."""
     start = int(is_present(sequence.boxes).argmax())
     boxes, seconds = [], []
-    for index, frame in enumerate(sequence.frames()):
+    for index, image in enumerate(frame.image for frame in sequence.frames()):
         began = time.perf_counter()
         if index == start:
-            tracker.init(frame.image, Box(*sequence.boxes[start].tolist()))
-        boxes.append(read_answer(tracker.update(frame.image) if index > start else sequence.boxes[start])[0])
+            tracker.init(image, Box(*sequence.boxes[start].tolist()))
+        boxes.append(read_answer(tracker.update(image) if index > start else sequence.boxes[start])[0])
         seconds.append(time.perf_counter() - began)
     return Run(np.array(boxes), None, np.array(seconds))
 
@@ -45,11 +45,11 @@ def run_with_resets(tracker: AnyTracker, sequence: Sequence) -> Run:
     assert sequence.polygons is not None and sequence.size is not None
     count, start = len(sequence.boxes), 0
     regions, codes, seconds = np.full((count, 8), np.nan), np.full(count, SKIPPED), np.zeros(count)
-    for index, frame in enumerate(sequence.frames()):
+    for index, image in enumerate(frame.image for frame in sequence.frames()):
         began = time.perf_counter()
         if index == start:
-            tracker.init(frame.image, Box(*sequence.boxes[index].tolist()))
-        region = as_polygon(read_answer(tracker.update(frame.image))[0]) if index > start else None
+            tracker.init(image, Box(*sequence.boxes[index].tolist()))
+        region = as_polygon(read_answer(tracker.update(image))[0]) if index > start else None
         seconds[index] = time.perf_counter() - began
         if region is None:
             codes[index] = START if index == start else SKIPPED

@@ -10,7 +10,7 @@ from pathlib import Path
 from siamtrack.datasets.sequence import Dataset, MissingFrames
 from siamtrack.errors import InputError, listed
 from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.pool import run_jobs
+from siamtrack.evaluation.jobs import run_jobs
 from siamtrack.evaluation.results import result_path, write_run
 from siamtrack.evaluation.scoring import Report, report_runs
 from siamtrack.files import write_file

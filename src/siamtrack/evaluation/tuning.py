@@ -20,8 +20,7 @@ from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.runner import compare, main_score
 from siamtrack.evaluation.scoring import Report
-from siamtrack.files import write_file
-from siamtrack.spec import Settings, to_json
+from siamtrack.spec import Settings, changed, write_settings
 
 
 class Outcome(NamedTuple):
@@ -95,7 +94,7 @@ def tune(
         study.tell(trial := study.ask(), objective(trial))
 
     best = values | study.best_params
-    write_file(output, to_json(best) if output.suffix.lower() == ".json" else msgspec.toml.encode(best))
+    write_settings(output, changed(start, best, output))
     report = compare(rest, {"tuned": entrant_for(best), "start": entrant_for(values)}, pool)
     first = study.get_trials(states=[TrialState.COMPLETE])[0]
     return Outcome(first.values[0], study.best_value, report)

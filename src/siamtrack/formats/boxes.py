@@ -21,7 +21,7 @@ except ModuleNotFoundError:  # it comes with the eval extra, because some platfo
 
 LARGEST = 1e9
 _COLUMN_NAMES = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
-_CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom"}
+CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "right", "bottom"}
 
 
 class NoRows(InputError):
@@ -48,7 +48,7 @@ def split_fields(line: str) -> list[str]:
     return line.split()
 
 
-def _number(field: str) -> float | None:
+def as_number(field: str) -> float | None:
     try:
         return float(field.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
@@ -67,7 +67,7 @@ def _numbers(path: Path, line: int, fields: list[str], widths: tuple[int, ...]) 
         raise InputError(f"{path}, line {line}: expected {' or '.join(map(str, widths))} values, found {len(fields)}")
     values = []
     for field in fields:
-        if (value := _number(field)) is None or abs(value) > LARGEST:
+        if (value := as_number(field)) is None or abs(value) > LARGEST:
             raise InputError(f"{path}, line {line}: {field[:40]!r} is not a usable number")
         values.append(value)
     return values
@@ -76,14 +76,14 @@ def _numbers(path: Path, line: int, fields: list[str], widths: tuple[int, ...]) 
 def _named_columns(path: Path, line: int, header: list[str]) -> list[int] | None:
     names = [name.lower() for name in header]
     columns = [next((names.index(name) for name in options if name in names), -1) for options in _COLUMN_NAMES]
-    if min(columns) < 0 and _CORNER_NAMES.intersection(names):
+    if min(columns) < 0 and CORNER_NAMES.intersection(names):
         raise InputError(f"{path}, line {line}: the columns are corners, but boxes must be x, y, w, h")
     return columns if min(columns) >= 0 else None
 
 
 def _is_heading(fields: list[str], widths: tuple[int, ...]) -> bool:
     """Whether a line above the data is a title or a header, and not a row with a fault in it."""
-    words = [_number(field) is None for field in fields]
+    words = [as_number(field) is None for field in fields]
     return 2 * sum(words) > len(fields) or (words[0] and len(fields) < max(widths))
 
 
@@ -154,7 +154,7 @@ def read_frame_flags(path: Path, frames: int) -> Array:
 
 def parse_box(text: str) -> list[float]:
     """A box as it is typed on a command line."""
-    values = [_number(field) for field in split_fields(" ".join(text.strip().strip("()[]").splitlines()))]
+    values = [as_number(field) for field in split_fields(" ".join(text.strip().strip("()[]").splitlines()))]
     if len(values) != 4 or None in values:
         raise InputError(f"a box is four numbers X,Y,W,H, got {text!r}")
     return [value for value in values if value is not None]

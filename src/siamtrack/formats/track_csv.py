@@ -1,10 +1,51 @@
 """The CSV that `siamtrack track` writes."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Mapping
+from pathlib import Path
 
-HEADER = "frame,time,id,x,y,w,h,score,lost\n"
+from siamtrack.errors import InputError
+from siamtrack.formats.rows import Annotation, Row, in_order
+from siamtrack.formats.tables import read_records
+from siamtrack.geometry import Box
+
+COLUMNS = "frame", "time", "id", "x", "y", "w", "h", "score", "lost"
 
 
-def format_row(frame: int, time: float, target: int, box: Iterable[float], score: float, lost: bool) -> str:
-    numbers = ",".join(f"{round(value, 3) + 0.0:.12g}" for value in box)
-    return f"{frame},{round(time, 6):.12g},{target},{numbers},{score:.3f},{lost:d}\n"
+def header(labels: Mapping[int, str]) -> str:
+    return ",".join(COLUMNS + ("label",) * bool(labels)) + "\n"
+
+
+def number(value: float, digits: int = 3) -> str:
+    return f"{round(value, digits) + 0.0:.12g}"
+
+
+def _text(label: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a label as a formula."""
+    label = f"'{label}" if re.match("'*[-=+@]", label) else label
+    return '"{}"'.format(label.replace('"', '""')) if re.search('[",;]', label) else label
+
+
+def format_row(row: Row, labels: Mapping[int, str]) -> str:
+    label = f",{_text(labels.get(row.id, ''))}" if labels else ""
+    box = ",".join(map(number, row.box))
+    return f"{row.frame},{number(row.time, 6)},{row.id},{box},{row.score:.3f},{row.lost:d}{label}\n"
+
+
+def to_csv(annotation: Annotation) -> str:
+    return header(annotation.labels) + "".join(format_row(row, annotation.labels) for row in annotation.rows)
+
+
+def read_track_csv(path: Path) -> tuple[list[Row], dict[int, str]]:
+    """The rows, and the targets' labels."""
+    rows, labels = [], {}
+    for record in read_records(path, ("frame", "x", "y", "w", "h")):
+        if (box := record.box()) is None:
+            raise InputError(f"{record.place}: the box is missing")
+        target, score = record.whole("id", 0), record.number("score", 1.0)
+        rows.append(
+            Row(record.whole("frame"), record.number("time", 0.0), target, Box(*box), score, record.flag("lost"))
+        )
+        if label := record.label():
+            labels[target] = label
+    return in_order(rows), labels

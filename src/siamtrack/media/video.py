@@ -1,175 +1,166 @@
-"""Read video files and folders of frames as RGB pictures, the way up and the shape that a player shows."""
+"""Read a video file from any frame on."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+import logging
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
 from siamtrack.errors import InputError
-from siamtrack.geometry import Image
+from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
+from siamtrack.media.footage import Footage, Frame, Report, ignore, refuse
+from siamtrack.media.presenting import Presenter
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
-DEFAULT_FPS = 30.0
-
-_OPEN_OPTIONS: dict[str, Any] = {"options": {"protocol_whitelist": "file"}}  # a playlist must not reach the network
-if int(av.__version__.partition(".")[0]) < 19:  # these versions refuse a file whose tags are not UTF-8
-    _OPEN_OPTIONS["metadata_errors"] = "ignore"
+_PROBE = 24  # frames that are decoded to see whether each packet is one frame
 
 
-class Frame(NamedTuple):
-    time: float  # seconds since the first frame
-    image: Image
+class _Index(NamedTuple):
+    times: list[float]
+    stamps: list[int]  # empty if the file's stamps do not identify its frames
+    entries: list[int]  # the numbers of the key frames
 
 
-def natural_key(name: str) -> list[tuple[int, str]]:
-    """Sorts frame2 before frame10, whatever the padding and letter case."""
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name.lower())]
-
-
-def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """A folder's files of some kinds in natural order, without hidden ones such as macOS's `._` copies."""
-    found = (path for path in folder.iterdir() if path.suffix.lower() in suffixes and not path.name.startswith("."))
-    return sorted(found, key=lambda path: (natural_key(path.stem), path.name))
-
-
-def decode_image(data: bytes, origin: object) -> Image:
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
-    if image is None:
-        raise InputError(f"{origin} is not a readable picture")
-    return image
-
-
-@dataclass(frozen=True)
-class ImageFiles:
-    """Frames that are each a file."""
-
-    paths: Sequence[Path]
-    fps: float = DEFAULT_FPS
-
-    @property
-    def expected_frames(self) -> int:
-        return len(self.paths)
-
-    def __iter__(self) -> Iterator[Frame]:
-        shape = None
-        for index, path in enumerate(self.paths):
-            image = decode_image(path.read_bytes(), path)
-            shape = shape or image.shape
-            if image.shape != shape:
-                raise InputError(
-                    f"{path} is {image.shape[1]}x{image.shape[0]}, but the frames before it are {shape[1]}x{shape[0]}"
-                )
-            yield Frame(index / self.fps, image)
-
-
-@dataclass(frozen=True)
-class VideoFile:
+class VideoFile(Footage):
     """The main video stream of a file."""
 
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path, self.paths, self.name = path, [path], path.name
 
-    @property
-    def paths(self) -> Sequence[Path]:
-        return [self.path]
+    def _open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
+        return open_video(str(self.path.absolute()), self.path, "file")
 
-    @property
-    def expected_frames(self) -> int:
-        """The header's count, which is only a hint and may be 0."""
+    @cached_property
+    def _header(self) -> tuple[float, int]:
         with self._open() as (_, stream):
-            return stream.frames
+            return frame_rate(stream), stream.frames
 
     @property
     def fps(self) -> float:
-        with self._open() as (_, stream):
-            return _rate(stream)
+        return self._header[0]
 
-    @contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-        try:
-            with av.open(str(self.path.absolute()), "r", **_OPEN_OPTIONS) as container:
-                stream = container.streams.best("video")
-                # FFmpeg would show a text file as a video of a terminal.
-                if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
-                    raise InputError(f"{self.path} has no video stream")
-                yield container, stream
-        except av.FFmpegError as error:
-            raise InputError(f"{self.path} is not a readable video: {error.strerror}") from None
+    @property
+    def expected_frames(self) -> int:
+        return self._header[1]
 
-    def __iter__(self) -> Iterator[Frame]:
+    @property
+    def times(self) -> Sequence[float]:
+        return self._index.times
+
+    def entry(self, number: int) -> int:
+        return self._index.entries[bisect_right(self._index.entries, number) - 1]
+
+    @cached_property
+    def _index(self) -> _Index:
+        """Made from the packets' stamps where those agree with the first frames, and otherwise by decoding all."""
         with self._open() as (container, stream):
-            period = 1 / _rate(stream)
-            show, start, time = None, None, -period
-            for frame in container.decode(stream):
-                if show is None:
-                    show, start = _presenter(stream, frame), frame.time
-                time = time + period if frame.time is None or start is None else frame.time - start
-                yield Frame(time, show(frame))
-            if show is None:
+            least = 9 if stream.codec_context.name == "mpeg4" else 1  # its placeholders of a few bytes give no frame
+            shown = (each for each in packets(container, stream, ignore) if each.size >= least and not each.is_discard)
+            keys = {each.pts: each.is_keyframe for each in shown}
+        with self._open() as (container, stream):
+            faults: list[str] = []
+            decoded = (frame.pts for frame in decode(stream, packets(container, stream, ignore), faults.append))
+            if not (first := list(islice(decoded, _PROBE))):
                 raise InputError(f"{self.path} has no frames")
+            stamps = sorted(each for each in keys if each is not None and first[0] is not None and each >= first[0])
+            agreed = [stamp for stamp in stamps if stamp in first] if faults else stamps[: len(first)]
+            # An MPEG program stream stamps only some frames, and FFmpeg's guesses for the rest change after a seek.
+            if None in keys or agreed != first or container.format.name == "mpeg":
+                return _Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
+            entries = [number for number, stamp in enumerate(stamps) if keys[stamp] or not number]
+            return _Index(list(map(Clock(stream), stamps)), stamps, entries)
+
+    def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
+        with self._open() as (container, stream):
+            faults: list[str] = []
+            clock, number, time, warned = Clock(stream), -1, 0.0, False
+            decoded = decode(stream, packets(container, stream, faults.append), faults.append)
+            if (first := next(decoded, None)) is None:
+                raise InputError(f"{self.path} has no frames")
+            show, decoded, index = Presenter(stream, first, self.path), chain([first], decoded), None
+            if start and (sought := self._seek(container, stream, start, faults.append)):
+                decoded, index = sought, self._index
+            period = 1 / frame_rate(stream)
+            for frame in decoded:
+                number, earlier, time = number + 1, time, clock(frame.pts)
+                # Counting gives the numbers until there is a sign that frames are missing.
+                if index is None and (faults or time - earlier > 1.5 * period):
+                    index = self._index
+                if index and index.stamps and frame.pts is not None:
+                    expected, number = (
+                        max(number, start),
+                        min(bisect_left(index.stamps, frame.pts), len(index.times) - 1),
+                    )
+                    time = index.times[number]
+                    if (gone := min(number, stop or number) - expected) > 0:
+                        report(f"{self.path} is damaged: {gone} frames from frame {expected} on cannot be decoded")
+                elif faults and number >= start:
+                    report(f"{self.path} is damaged near frame {number}, so later frames may be numbered too low")
+                    faults.clear()
+                if stop is not None and number >= stop:
+                    return
+                if number >= start:
+                    if frame.is_corrupt and not warned:
+                        logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
+                        warned = True
+                    yield Frame(number, time, show(frame))
+            unread = faults and (not index or not index.stamps or number < len(index.stamps) - 1)
+            if number + 1 != stop and (unread or self._ends_early(container, stream, time)):
+                report(f"{self.path} is cut off or damaged after frame {number}")
+
+    def _seek(
+        self, container: InputContainer, stream: av.VideoStream, start: int, report: Report
+    ) -> Iterator[av.VideoFrame] | None:
+        """Frames from `start` or a little before it. None, and no move, if the file cannot be entered midway."""
+        stamps, entries = self._index.stamps, self._index.entries
+        if not stamps:
+            return None
+        wanted, nearest = stamps[min(start, len(stamps) - 1)], bisect_right(entries, start) - 1
+
+        def hurried(source: Iterable[av.Packet]) -> Iterator[av.Packet]:
+            for packet in dropwhile(lambda packet: not packet.is_keyframe, source):
+                stream.codec_context.skip_frame = "NONREF" if (packet.pts or 0) < wanted else "DEFAULT"
+                yield packet
+
+        # Some containers land after the place that was asked for, so earlier ones are tried in turn.
+        before_all = stamps[0] - int(10 / (stream.time_base or 1))
+        for place in [*(stamps[entry] for entry in entries[nearest::-1][:3]), before_all]:
+            try:
+                container.seek(place, stream=stream)
+            except av.FFmpegError:
+                continue
+            decoded = decode(stream, hurried(packets(container, stream, report)), report)
+            if (first := next(decoded, None)) is not None and ((first.pts or 0) <= wanted or place == before_all):
+                return chain([first], decoded)
+        raise InputError(f"{self.path} cannot be read from frame {start}")
+
+    def _ends_early(self, container: InputContainer, stream: av.VideoStream, last: float) -> bool:
+        """Whether the file stops well short of the length in its header, which may be a frame or two out."""
+        period, kinds = 1 / frame_rate(stream), container.format.name.split(",")
+        if not {"mov", "avi", "matroska"}.intersection(kinds):  # other containers only estimate their length
+            return False
+        promised = stream.frames * period if stream.frames else (container.duration or 0) / av.time_base
+        if promised - last < 3.5 * period:
+            return False
+        with self._open() as (container, stream):
+            count, reached = 0, 0.0
+            for each in container.demux():
+                count += each.stream.index == stream.index and each.size > 0
+                reached = max(reached, float(((each.pts or 0) + (each.duration or 0)) * (each.time_base or 0)))
+            # Edits and a varying rate leave all the packets there, and sound may outlast the picture.
+            return count < (stream.frames or count + 3) - 2 and promised - reached > max(2.5 * period, 0.2)
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
-        """The frame nearest to each time in seconds, found by seeking."""
-        with self._open() as (container, stream):
-            margin = 0.5 / _rate(stream)
-            tick, start = stream.time_base or 1, stream.start_time or 0
-            for time in times:
-                container.seek(start + int(time / tick), stream=stream)
-                frames = (
-                    each for each in container.decode(stream) if ((each.pts or 0) - start) * tick >= time - margin
-                )
-                if (frame := next(frames, None)) is None:
-                    raise InputError(f"{self.path} ends before {time:g} s")
-                yield Frame(time, _presenter(stream, frame)(frame))
-
-
-def _rate(stream: av.VideoStream) -> float:
-    return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-
-
-def _presenter(stream: av.VideoStream, first: av.VideoFrame) -> Callable[[av.VideoFrame], Image]:
-    """Converts frames to RGB with square pixels, in the size and the rotation of the first."""
-    width, height = round(first.width * (stream.sample_aspect_ratio or 1)), first.height
-    reformatter, turns = VideoReformatter(), round(first.rotation / 90)
-    rotation = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}.get(turns % 4)
-
-    def show(frame: av.VideoFrame) -> Image:
-        image = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
-        return np.ascontiguousarray(image) if rotation is None else cv2.rotate(image, rotation)
-
-    return show
-
-
-Footage = ImageFiles | VideoFile
-
-
-def open_footage(path: Path, fps: float = DEFAULT_FPS) -> Footage:
-    """A video file, or a folder of frames taken `fps` times a second."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if not path.is_dir():
-        return VideoFile(path)
-    if not 1e-6 <= fps <= 1e6:
-        raise InputError(f"a frame rate of {fps:g} is not between a millionth and a million")
-    if paths := list_files(path, IMAGE_SUFFIXES):
-        return ImageFiles(paths, fps)
-    raise InputError(f"{path} holds no frames (looked for {', '.join(sorted(IMAGE_SUFFIXES))})")
-
-
-def read_ahead(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """The same frames, each decoded on another thread while the caller works on the one before."""
-    source = iter(frames)
-    with ThreadPoolExecutor(1) as decoder:
-        coming = decoder.submit(next, source, None)
-        while (frame := coming.result()) is not None:
-            coming = decoder.submit(next, source, None)
-            yield frame
+        """The frame nearest to each time in seconds."""
+        for time in times:
+            number = bisect_left(self.times, time - 0.5 / self.fps)
+            if number == len(self.times):
+                raise InputError(f"{self.path} ends before {time:g} s")
+            yield from self.frames(number, number + 1)

@@ -1,6 +1,7 @@
 """What the online classifiers share: their interface, their labels and their first training set."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -75,13 +76,20 @@ def first_samples(
     return np.stack(features), np.stack(labels)
 
 
+@cache
+def _neighbours(height: int, width: int) -> Array:
+    """For each cell, the places of its 3x3 neighbours in a flat map. Those outside point one past its end."""
+    places = np.pad(np.arange(height * width).reshape(height, width), 1, constant_values=height * width)
+    return np.lib.stride_tricks.sliding_window_view(places, (3, 3)).ravel()
+
+
 def patches(maps: Array) -> Array:
     """Each cell's 3x3 neighbourhood as a row: (..., H, W, C) becomes (cells, 9C)."""
-    *leading, height, width, channels = maps.shape
-    padded = np.zeros((*leading, height + 2, width + 2, channels), maps.dtype)
-    padded[..., 1:-1, 1:-1, :] = maps
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (-3, -2))
-    return np.moveaxis(windows, -3, -1).reshape(-1, 9 * channels)
+    height, width, channels = maps.shape[-3:]
+    flat = maps.reshape(-1, height * width, channels)
+    padded = np.zeros((len(flat), height * width + 1, channels), maps.dtype)
+    padded[:, :-1] = flat
+    return padded.take(_neighbours(height, width), 1).reshape(-1, 9 * channels)
 
 
 def conjugate_gradients(apply: Callable[[Array], Array], goal: Array, start: Array, iterations: int) -> Array:

@@ -14,8 +14,15 @@ from siamtrack.spec import Settings
 class Pick(NamedTuple):
     centre: Array  # crop pixels from the crop's centre
     size: Array
-    score: float  # from 0 to 1, without penalties
+    siamese: float  # each branch's score from 0 to 1, without penalties
+    online: float
     trust: float  # the penalised Siamese score, which paces the change of size
+    rival: float
+
+    @property
+    def match(self) -> float:
+        """The online classifier comes to like whatever it is left on, so a good match needs both branches to agree."""
+        return math.sqrt(self.siamese * self.online)
 
 
 @cache
@@ -45,6 +52,8 @@ def pick(response: Response, online: Array | None, size: Array, settings: Settin
     scores = response.scores[near].ravel()[agree].astype(float)
     votes = scores**2 + 1e-12
     box, siamese, trust = votes @ boxes[agree] / votes.sum(), scores.max(), penalised[near].ravel()[agree].max()
-    # The online classifier comes to like whatever it is left on, so a high score needs both branches to agree.
-    score = siamese if online is None else math.sqrt(siamese * min(max(online[best[1:]], 0), 1))
-    return Pick(box[:2], box[2:], float(score), float(trust))
+    elsewhere = response.scores.copy()
+    elsewhere[:, max(best[1] - 1, 0) : best[1] + 2, max(best[2] - 1, 0) : best[2] + 2] = 0
+    rival = float(elsewhere.max())
+    learned = siamese if online is None else min(max(float(online[best[1:]]), 0), 1)
+    return Pick(box[:2], box[2:], float(siamese), float(learned), float(trust), rival)

@@ -3,6 +3,7 @@
 Only the normal equations are kept, as a running average, so memory and time do not grow with the video.
 """
 
+import cv2
 import numpy as np
 
 from siamtrack.geometry import Array
@@ -21,23 +22,24 @@ class RidgeClassifier:
     def __init__(self, features: Array, labels: Array, settings: Settings) -> None:
         self._rate, self._interval = settings.online_rate, settings.online_interval
         cells = features.reshape(-1, features.shape[-1])
-        self._mean = cells.mean(0)
-        centred = cells - self._mean
+        centred = cells - cells.mean(0)
         variances, axes = np.linalg.eigh(centred.T @ centred / len(cells))
         variances, axes = variances[-settings.online_channels :], axes[:, -settings.online_channels :]
         self._whiten = axes / np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-8)
+        self._mean = cells.mean(0) @ self._whiten
 
         gram, moment = self._equations(self._rows(features), labels)
         gram, moment = gram / len(features), moment / len(features)
-        self._gram, self._moment = gram, moment
-        self._first_gram = FIRST_FRAME_SHARE * gram + RIDGE * np.eye(len(gram), dtype=np.float32)
-        self._first_moment = FIRST_FRAME_SHARE * moment
-        self._filter = np.linalg.solve(self._first_gram + (1 - FIRST_FRAME_SHARE) * gram, moment)
+        self._first = FIRST_FRAME_SHARE * gram + RIDGE * np.eye(len(gram), dtype=np.float32), FIRST_FRAME_SHARE * moment
+        self._gram, self._moment = self._first[0] + (1 - FIRST_FRAME_SHARE) * gram, moment
+        self._filter = np.linalg.solve(self._gram, moment)
         self._frames = 0
 
     def _rows(self, features: Array) -> Array:
-        reduced = (features - self._mean) @ self._whiten
-        return patches(reduced / np.sqrt(np.square(reduced).sum(-1, keepdims=True) + 1e-6))
+        reduced = (features.reshape(-1, len(self._whiten)) @ self._whiten - self._mean).reshape(
+            *features.shape[:-1], -1
+        )
+        return patches(reduced / np.sqrt(np.einsum("...c,...c->...", reduced, reduced) + 1e-6)[..., None])
 
     @staticmethod
     def _equations(rows: Array, labels: Array) -> tuple[Array, Array]:
@@ -53,13 +55,10 @@ class RidgeClassifier:
         self._frames += 1
         if self._frames % self._interval:
             return
-        for average, latest in zip((self._gram, self._moment), self._equations(self._last, label), strict=True):
-            latest -= average
-            latest *= self._rate
-            average += latest
+        for average, first, latest in zip(
+            (self._gram, self._moment), self._first, self._equations(self._last, label), strict=True
+        ):
+            cv2.scaleAdd(latest, 1 - FIRST_FRAME_SHARE, first, latest)
+            cv2.addWeighted(average, 1 - self._rate, latest, self._rate, 0, average)
         # The equations move little from frame to frame, so a few steps from the last solution stand in for a solve.
-        rest = 1 - FIRST_FRAME_SHARE
-        system = self._first_gram + rest * self._gram
-        self._filter = conjugate_gradients(
-            system.dot, self._first_moment + rest * self._moment, self._filter, SOLVER_STEPS
-        )
+        self._filter = conjugate_gradients(self._gram.dot, self._moment, self._filter, SOLVER_STEPS)

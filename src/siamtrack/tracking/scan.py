@@ -1,11 +1,20 @@
-"""Where to look for a lost target, and a check of what is found."""
+"""Where to look for a lost target."""
 
+import itertools
+import math
 from collections.abc import Iterator
-from itertools import count
+from itertools import cycle
 
+import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Image, crop
+from siamtrack.geometry import Array
+from siamtrack.picture import Picture
+from siamtrack.tracking.appearance import Appearance
+
+SPACING = 0.7  # between windows, as a share of their side
+GLANCE = 128  # the side of a glance, in the pixels of the target's miniature
+LIKENESSES = 3  # places kept from a glance
 
 
 def widening_scan(centre: Array, spacing: float, bounds: Array) -> Iterator[Array]:
@@ -14,16 +23,51 @@ def widening_scan(centre: Array, spacing: float, bounds: Array) -> Iterator[Arra
         np.arange(-np.round(middle / spacing), np.round((bound - middle) / spacing) + 1)
         for middle, bound in zip(centre, bounds, strict=True)
     )
-    for sweep in count(1):
+    for sweep in itertools.count(1):
         reach = 1.5 ** min(sweep, 30)
         steps = np.stack(np.meshgrid(across[abs(across) <= reach], down[abs(down) <= reach]), -1).reshape(-1, 2)
         for step in steps[np.argsort(np.hypot(*steps.T), kind="stable")][len(steps) > 1 :]:
             yield np.clip(centre + step * spacing, 0, bounds)
 
 
-def palette(frame: Image, centre: Array, size: Array) -> Array:
-    """The colours in the middle of a box, as a unit vector. The dot product of two says how alike they are."""
-    patch = crop(frame, centre, np.diag(16 / (0.6 * size)), 16, (0, 0, 0))
-    # Each pixel is shared between the two nearest of five levels in each channel, so no bin has a hard edge.
-    shares = np.maximum(1 - np.abs(patch.reshape(-1, 3, 1) * (4 / 255) - np.arange(5)), 0)
-    return np.sqrt(np.einsum("pi,pj,pk->ijk", *shares.swapaxes(0, 1)).ravel() / len(shares))
+class Scan:
+    """Places and sizes at which to search during one spell of being lost.
+
+    A sweep of the whole frame takes hundreds of windows if the target is small. So every other window goes to a place
+    whose pixels resemble the target's, found by a glance that covers dozens of windows at once.
+    """
+
+    def __init__(
+        self, appearance: Appearance, centre: Array, size: Array, first_size: Array, bounds: tuple[int, int]
+    ) -> None:
+        self._appearance, self._size, self._turn = appearance, size, 0
+        window = appearance.query(centre, size)
+        self._windows = widening_scan(centre, SPACING * window.side / window.zoom, np.array(bounds))
+        # The target may have come nearer or gone further, or its box may have drifted before it was lost.
+        self._sizes = cycle([size, size * 1.6, first_size, size, size / 1.5])
+        extent = (GLANCE - max(appearance.miniature.shape)) / appearance.miniature_zoom
+        counts = [math.ceil(bound / extent) for bound in bounds]
+        axes = ((np.arange(count) + 0.5) * bound / count for count, bound in zip(counts, bounds, strict=True))
+        tiles = np.stack(np.meshgrid(*axes), -1).reshape(-1, 2)
+        self._tiles = cycle(tiles[np.argsort(np.hypot(*(tiles - centre).T), kind="stable")])
+        self._tiled = len(tiles) > 1
+        self._likenesses: list[tuple[float, list[float]]] = []
+
+    def _glance(self, picture: Picture) -> None:
+        tile, miniature, zoom = next(self._tiles), self._appearance.miniature, self._appearance.miniature_zoom
+        area = picture.smooth_crop(tile, zoom, GLANCE, self._appearance.fill)
+        errors, (height, width) = cv2.matchTemplate(area, miniature, cv2.TM_SQDIFF), miniature.shape[:2]
+        for _ in range(LIKENESSES):
+            error, _, (x, y), _ = cv2.minMaxLoc(errors)
+            place = tile + (np.array([x + width / 2, y + height / 2]) - GLANCE / 2) / zoom
+            self._likenesses.append((error, np.clip(place, 0, picture.size).tolist()))
+            errors[max(y - 10, 0) : y + 11, max(x - 10, 0) : x + 11] = 1e12
+        self._likenesses = sorted(self._likenesses)[:LIKENESSES]
+
+    def next(self, picture: Picture) -> tuple[Array, Array]:
+        self._turn += 1
+        if self._turn % 2 == 0:
+            return next(self._windows), next(self._sizes)
+        if self._tiled or not self._likenesses:
+            self._glance(picture)
+        return np.array(self._likenesses.pop(0)[1]), self._size

@@ -1,29 +1,33 @@
 """The tracker loop for one target, shared by every model."""
 
+import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from siamtrack.engines import Engine, Response
-from siamtrack.geometry import Array, Box, Image, context_size, crop, mean_colour
+from siamtrack.engines import Engine, Query, Response
+from siamtrack.geometry import Array, Box
+from siamtrack.picture import Picture
 from siamtrack.spec import ModelSpec
-from siamtrack.tracking.attention import AttentionClassifier
-from siamtrack.tracking.online import OnlineClassifier, first_samples, gaussian_label
+from siamtrack.tracking.appearance import Appearance
+from siamtrack.tracking.blas import one_thread
+from siamtrack.tracking.colours import box_palette
+from siamtrack.tracking.confidence import Evidence, Witness, chance
+from siamtrack.tracking.motion import Motion, View
+from siamtrack.tracking.patch import Patch
 from siamtrack.tracking.picking import Pick, pick
-from siamtrack.tracking.ridge import RidgeClassifier
-from siamtrack.tracking.scan import palette, widening_scan
+from siamtrack.tracking.rivals import HANDICAP, Rivals
+from siamtrack.tracking.scan import Scan
 
 SMALLEST_SIDE = 6.0  # pixels; a first box that is smaller sets its own limit
-FIRST_TEMPLATE_SHARE = 0.75  # of what a gated update moves toward
-LIKENESS = 0.85  # of colours, for a candidate far from where the target was lost
+UNLIKE = 0.45  # of colours, for a candidate far from where the target was lost
 SCAN_DELAY = 3  # frames lost before the search widens, since most occlusions are shorter
-SCAN_SPACING = 0.7  # between windows, as a share of their side
-_CLASSIFIERS: dict[str, type[RidgeClassifier] | type[AttentionClassifier]] = {
-    "ridge": RidgeClassifier,
-    "attention": AttentionClassifier,
-}
-_UPRIGHT = np.eye(2)
+FOLLOW = 0.03
+FOLLOW_SIZE = 1
+RIVALS = 0
+REACH = 0
+CONFIRM = 1
+COAST_MATCH = 0.5
 
 
 class Result(NamedTuple):
@@ -35,110 +39,144 @@ class Result(NamedTuple):
 
 
 class Look(NamedTuple):
-    """What the last update saw, for heat maps."""
+    """What a pass of the network saw, and what was made of it."""
 
-    crop: Image
+    query: Query
     response: Response
     online: Array | None
+    pick: Pick
+    box: Box  # the picked one, in the frame
+    colours: Array
+    evidence: Evidence
+    score: float
+
+
+def _within(values: Array, low: Array | float, high: Array | tuple[int, int]) -> Array:
+    return np.minimum(np.maximum(values, low), high)
 
 
 class Target:
-    """All that is known of one target. Frames are RGB, or BGR if `bgr` is set."""
+    """All that is known of one target.
 
-    def __init__(self, engine: Engine, spec: ModelSpec, frame: Image, box: Box, bgr: bool = False) -> None:
-        self._engine, self._network, self._settings, self._bgr = engine, spec.network, spec.settings, bgr
-        self._fill = mean_colour(frame)
+    An update has two halves, `aim` and `settle`, so that the pass of the network between them can serve many targets.
+    """
+
+    def __init__(self, engine: Engine, spec: ModelSpec, view: View, box: Box) -> None:
+        self._engine, self._settings = engine, spec.settings
+        # Where to look next. While the target is lost, this is not the box that is reported.
         self._centre, self._size = box.centre, np.maximum(box.size, 1.0)
-        self._smallest = np.minimum(self._size, SMALLEST_SIDE)
-        self._box, self._frames, self._frames_lost = box, 0, 0
-        self._first_template = self._template = self._encode(frame)
-        self._classifier = self._first_classifier(frame)
-        self._palettes = [palette(frame, self._centre, self._size)] * 2  # the first, and the latest that was sure
-        self.look: Look | None = None
+        self._first_size, self._smallest = self._size, np.minimum(self._size, SMALLEST_SIDE)
+        self._result, self._frames_lost, self._coasted = Result(box, 1.0, False), 0, 0
+        self._appearance = Appearance(engine, spec, view.picture, self._centre, self._size)
+        self._witness = Witness(box_palette(view.picture, self._centre, self._size), view.palette)
+        self._motion = Motion(view, self._centre) if spec.settings.motion else None
+        self._rivals = Rivals()
+        self._patch: Patch | None = None
+        self._scan: Scan | None = None
+        self.looks: list[Look] = []  # those of the last update
 
-    @property
-    def _zoom(self) -> float:
-        """Crop pixels for each pixel of the frame."""
-        return self._network.template_size / context_size(*self._size)
+    def update(self, view: View) -> Result:
+        aimed = self.aim(view)
+        return aimed if isinstance(aimed, Result) else self.settle(view, aimed, self._ask(view.picture, aimed))
 
-    def _crop(self, frame: Image, centre: Array, side: int, pose: Array = _UPRIGHT) -> Image:
-        image = crop(frame, centre, pose * self._zoom, side, self._fill)
-        return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if self._bgr else image
+    def aim(self, view: View) -> Query | Result:
+        """What to ask the network, or the result if this frame does not need it."""
+        self.looks = []
+        followed = self._patch.follow(view.picture) if self._patch else None
+        if followed is not None and self._coasted < self._settings.coast:
+            self._coasted += 1
+            return self._move(view.picture, followed, self._result.score)
+        expected = self._centre
+        if self._motion:
+            expected = self._motion.predict(view, self._coasted + 1)
+            if self._motion.camera is None:
+                self._scan, self._rivals = None, Rivals()
+            else:
+                self._rivals.shift(self._motion.camera)
+        self._centre = _within(expected if followed is None else followed, 0, view.picture.size)
+        self._patch, self._coasted = None, 0
+        return self._appearance.query(self._centre, self._size)
 
-    def _encode(self, frame: Image) -> Array:
-        image = self._crop(frame, self._centre, self._network.template_size)
-        return self._engine.template(image, self._size * self._zoom)
-
-    def _first_classifier(self, frame: Image) -> OnlineClassifier | None:
-        if (kind := _CLASSIFIERS.get(self._settings.online)) is None:
-            return None
-        side = self._network.search_size
-        features, labels = first_samples(
-            lambda pose, offset: self._crop(
-                frame, self._centre - np.linalg.solve(pose * self._zoom, offset), side, pose
-            ),
-            lambda image: self._engine.search(image, self._template).features,
-            kind.views,
-            side,
-            self._network.stride,
-            self._size * self._zoom,
-        )
-        return kind(features, labels, self._settings)
-
-    def _search(self, frame: Image, centre: Array, template: Array, windowed: bool = True) -> tuple[Pick, Array]:
-        """The best box near `centre`, and its own centre in the frame."""
-        image = self._crop(frame, centre, self._network.search_size)
-        response, online = self._engine.search(image, template), None
-        if self._classifier:
-            rim = (len(response.features) - response.scores.shape[-1]) // 2
-            online = self._classifier.score(response.features)[rim : -rim or None, rim : -rim or None]
-        self.look = Look(image, response, online)
-        best = pick(response, online, self._size * self._zoom, self._settings, windowed)
-        return best, centre + best.centre / self._zoom
-
-    def update(self, frame: Image) -> Result:
-        settings, zoom, bounds = self._settings, self._zoom, np.array(frame.shape[1::-1])
-        self._frames += 1
-        best, centre = self._search(frame, self._centre, self._template, not self._frames_lost)
-        if best.score < (settings.resume_threshold if self._frames_lost else settings.lost_threshold):
-            if not (found := self._search_wider(frame, bounds)):
-                return Result(self._box, best.score, True)
-            best, centre = found
-        self._frames_lost = 0
-
-        rate = settings.size_rate * best.trust
-        self._centre = np.clip(centre, 0, bounds)
-        self._size = np.minimum(np.maximum(self._size + rate * (best.size / zoom - self._size), self._smallest), bounds)
-        self._box = Box.around(self._centre, self._size)
-        if self._classifier and self.look and best.score >= settings.learn_threshold:
-            cells = len(self.look.response.features)
-            self._classifier.learn(gaussian_label(cells, self._network.stride, best.centre, self._size * zoom))
-        if self._frames % settings.template_interval == 0:
-            self._update_template(frame, best.score)
-            if settings.redetect and best.score > settings.template_threshold:
-                self._palettes[1] = palette(frame, self._centre, self._size)
-        return Result(self._box, best.score, False)
-
-    def _search_wider(self, frame: Image, bounds: Array) -> tuple[Pick, Array] | None:
-        """Search one more window, and confirm a candidate there against the first template."""
+    @one_thread
+    def settle(self, view: View, query: Query, response: Response) -> Result:
+        """Finish an update with the network's response to the query from `aim`."""
         settings = self._settings
+        look = self._judge(view, query, response, windowed=not self._frames_lost)
+        trusted = look.score >= (settings.resume_threshold if self._frames_lost else settings.lost_threshold)
+        if RIVALS:
+            self._rivals.see(
+                response.scores, query.places(response), look.box.centre if trusted else self._centre, self._size
+            )
+        if trusted:
+            return self._accept(view, look)
         self._frames_lost += 1
-        if self._frames_lost == 1:
-            self._scan = widening_scan(self._centre, SCAN_SPACING * self._network.search_size / self._zoom, bounds)
-        if not settings.redetect or self._frames_lost < SCAN_DELAY:
-            return None
-        candidate, centre = self._search(frame, next(self._scan), self._template, windowed=False)
-        if candidate.score < settings.resume_threshold:
-            return None
-        best, centre = self._search(frame, centre, self._first_template)
-        # The network pays little heed to colour, having been trained to bear changes of light.
-        likeness = (np.stack(self._palettes) @ palette(frame, centre, best.size / self._zoom)).max()
-        return (best, centre) if best.score >= settings.redetect_threshold and likeness >= LIKENESS else None
+        if settings.redetect and (found := self._search_wider(view, look)):
+            self._size = found.query.size
+            return self._accept(view, found)
+        # A target that has only changed its looks is kept in view, so that it is not missed when they return.
+        if settings.redetect and look.score > FOLLOW:
+            self._centre, size = look.box.centre, self._result.box.size
+            if FOLLOW_SIZE:
+                self._size = _within(self._size + 0.3 * (look.box.size - self._size), size / 2, size * 2)
+        if self._motion:
+            self._motion.missed(self._centre)
+        return Result(self._result.box, look.score, True)
 
-    def _update_template(self, frame: Image, score: float) -> None:
-        settings = self._settings
-        if settings.template_update == "overwrite":  # SiamOT's Algorithm 1
-            self._template = self._encode(frame)
-        elif settings.template_update == "gated" and score > settings.template_threshold:
-            goal = FIRST_TEMPLATE_SHARE * self._first_template + (1 - FIRST_TEMPLATE_SHARE) * self._encode(frame)
-            self._template = self._template + settings.template_rate * (goal - self._template)
+    def _ask(self, picture: Picture, query: Query) -> Response:
+        return self._engine.search(query.crop(picture), query.template)
+
+    def _judge(self, view: View, query: Query, response: Response, windowed: bool) -> Look:
+        settings, online = self._settings, self._appearance.online_scores(response)
+        if RIVALS and (known := self._rivals.known(query.places(response), self._centre, self._size)) is not None:
+            response = response._replace(scores=np.where(known, HANDICAP * response.scores, response.scores))
+            online = None if online is None else np.where(known.any(0), HANDICAP * online, online)
+        best = pick(response, online, query.size * query.zoom, settings, windowed)
+        centre, size = query.centre + best.centre / query.zoom, best.size / query.zoom
+        colours, cut = box_palette(view.picture, centre, size), self._motion and self._motion.cut
+        evidence = self._witness.evidence(best, colours, view.palette if cut else None, self._frames_lost > 0)
+        score = chance(settings.calibration, evidence) if settings.calibration else best.match
+        if REACH and self._frames_lost and self._motion and not cut:
+            reach = (
+                math.sqrt(self._size.prod()) * (REACH + self._frames_lost**2 / 80)
+                + self._motion.speed * self._frames_lost
+            )
+            score *= math.dist(centre, self._centre) < reach or 0.1
+        self.looks.append(Look(query, response, online, best, Box.around(centre, size), colours, evidence, score))
+        return self.looks[-1]
+
+    def _accept(self, view: View, look: Look) -> Result:
+        settings, picture, before = self._settings, view.picture, self._result.box
+        size = self._size + settings.size_rate * look.pick.trust * (look.box.size - self._size)
+        self._size = _within(size, self._smallest, picture.size)
+        self._move(picture, look.box.centre, look.score)
+        self._witness.remember(look.colours, view.palette)
+        self._appearance.learn(picture, self._centre, self._size, look.query, look.pick)
+        if self._motion:
+            self._motion.found(self._centre, self._frames_lost > 0)
+        if settings.coast and look.pick.match > COAST_MATCH and not self._frames_lost:
+            self._patch = Patch(picture, self._centre, self._size, self._centre - before.centre)
+        self._frames_lost, self._scan = 0, None
+        return self._result
+
+    def _move(self, picture: Picture, centre: Array, score: float) -> Result:
+        self._centre = _within(centre, 0, picture.size)
+        self._result = Result(Box.around(self._centre, self._size), score, False)
+        return self._result
+
+    def _search_wider(self, view: View, failed: Look) -> Look | None:
+        """Search one more window, and confirm a candidate there against the first template."""
+        settings, picture, last = self._settings, view.picture, self._result.box
+        if self._frames_lost >= SCAN_DELAY:
+            self._scan = self._scan or Scan(self._appearance, self._centre, last.size, self._first_size, picture.size)
+            query = self._appearance.query(*self._scan.next(picture))
+        elif math.dist(last.centre, self._centre) > failed.query.side / failed.query.zoom / 5:
+            query = self._appearance.query(last.centre, self._size)  # the motion may have been misjudged
+        else:
+            return None
+        look = self._judge(view, query, self._ask(picture, query), windowed=False)
+        if look.score < settings.lost_threshold / 2:
+            return None
+        size = _within(look.box.size, self._smallest, picture.size)
+        query = self._appearance.query(look.box.centre, size, first=bool(CONFIRM))
+        look = self._judge(view, query, self._ask(picture, query), windowed=True)
+        return look if look.score >= settings.redetect_threshold and look.evidence.colours < UNLIKE else None

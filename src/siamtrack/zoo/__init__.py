@@ -72,10 +72,14 @@ class Model:
         graphs = [self.folder / name for name in GRAPHS]
         if self.weights is None and device == "cpu" and all(path.is_file() for path in graphs):
             return graphs
+        return [self.checkpoint()]
+
+    def checkpoint(self) -> Path:
+        """The weights for PyTorch."""
         if self.weights is None and not (self.folder / WEIGHTS_FILE).is_file():
             advice = _WHERE_TO_GET.get(self.name, "pass some as --weights")
             raise InputError(f"model {self.name} comes without weights: {advice}")
-        return [self.weights or self.folder / WEIGHTS_FILE]
+        return self.weights or self.folder / WEIGHTS_FILE
 
     def fingerprint(self, device: str = "cpu") -> str:
         """Changes whenever the weights or the settings do."""
@@ -89,8 +93,11 @@ class Model:
         if len(files) == len(GRAPHS):
             return OnnxEngine(self.folder, threads)
         with needs_extra("train", "running a checkpoint or a GPU"):
+            from siamtrack.engines.gpu import CudaEngine
             from siamtrack.engines.pytorch import TorchEngine
-        return TorchEngine(self.spec.network, files[0], threads, device)
+            from siamtrack.networks.devices import checked_device
+        checked = checked_device(device)
+        return (TorchEngine if checked.type == "cpu" else CudaEngine)(self.spec.network, files[0], threads, checked)
 
 
 def find_model(name: Name, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None) -> Model:

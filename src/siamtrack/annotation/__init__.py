@@ -1,0 +1,1 @@
+"""Whole jobs: keyframes and footage in, a row for each frame and target out."""

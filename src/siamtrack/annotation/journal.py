@@ -1,0 +1,59 @@
+"""The rows so far, on disk as soon as they are made."""
+
+import shutil
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+
+from siamtrack.files import partial_name
+from siamtrack.formats.rows import Row
+from siamtrack.formats.track_csv import format_row, header
+
+
+class Journal:
+    """A CSV beside `result` that only ever holds whole rows. Without a result, the rows go to standard output."""
+
+    def __init__(self, result: Path | None, labels: Mapping[int, str]) -> None:
+        self._result, self._labels = result, labels
+        self._file: FileIO | None = None
+        self.path: Path | None = None  # once there are rows
+        self.rows = self._size = 0
+
+    def add(self, rows: list[Row]) -> None:
+        if not rows:
+            return
+        text = ("" if self.rows else header(self._labels)) + "".join(format_row(row, self._labels) for row in rows)
+        if self._result:
+            self._append(self._file or self._create(self._result), text.encode())
+        else:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        self.rows += len(rows)
+
+    def _create(self, result: Path) -> FileIO:
+        self.path = partial_name(result.with_suffix(".csv"))
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = FileIO(self.path, "x")
+        if result.is_file():
+            shutil.copymode(result, self.path)
+        return self._file
+
+    def _append(self, file: FileIO, data: bytes) -> None:
+        try:
+            written = 0
+            while written < len(data):
+                written += file.write(data[written:])
+        except OSError:  # a full disk takes part of a row
+            with suppress(OSError):
+                file.truncate(self._size)
+            raise
+        self._size += len(data)
+
+    def close(self, keep: bool) -> None:
+        if self._file and self.path:
+            self._file.close()
+            if not keep or not self.rows:
+                self.path.unlink(missing_ok=True)
+                self.path = None

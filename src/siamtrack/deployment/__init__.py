@@ -1,0 +1,1 @@
+"""Export a model, and measure its speed on this machine."""

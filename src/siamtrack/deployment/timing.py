@@ -1,0 +1,94 @@
+"""Time trackers side by side: in one process, on the same decoded frames, taking turns."""
+
+import cProfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from siamtrack.evaluation.entrants import AnyTracker
+from siamtrack.evaluation.protocols import read_answer
+from siamtrack.geometry import Array, Box, Image
+from siamtrack.tracker import MultiTracker, Tracker
+
+TURN = 25  # frames
+_STAGES = {  # by the file and the name of the functions that do them
+    "Crop": [("__init__.py", "crop")],
+    "Network": [("onnx.py", "search"), ("pytorch.py", "search"), ("gpu.py", "search_all")],
+    "Template": [("appearance.py", "_encode")],
+    "Online": [("appearance.py", "online_scores"), ("ridge.py", "learn"), ("attention.py", "learn")],
+    "Motion": [("motion.py", "predict"), ("patch.py", "follow"), ("patch.py", "__init__")],
+}
+
+
+class Timing(NamedTuple):
+    update: float  # mean seconds
+    init: float
+    boxes: list[Array]  # for each video
+
+
+def seconds(action: Callable[..., object], *arguments: Any) -> float:
+    start = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - start
+
+
+def take_turns(trackers: Mapping[str, AnyTracker], videos: Iterable[tuple[Iterator[Image], Box]]) -> dict[str, Timing]:
+    inits, updates, boxes = defaultdict(list), defaultdict(list), defaultdict(list)
+    for frames, box in videos:
+        first = next(frames)
+        for name, tracker in trackers.items():
+            inits[name].append(seconds(tracker.init, first, box))
+            boxes[name].append([box])
+        while turn := list(islice(frames, TURN)):
+            for name, tracker in trackers.items():
+                for frame in turn:
+                    start = time.perf_counter()
+                    answer = tracker.update(frame)
+                    updates[name].append(time.perf_counter() - start)
+                    boxes[name][-1].append(read_answer(answer)[0])
+    return {
+        name: Timing(fmean(updates[name]), fmean(inits[name]), list(map(np.array, boxes[name]))) for name in trackers
+    }
+
+
+def stage_shares(tracker: Tracker, videos: Iterable[tuple[Iterator[Image], Box]]) -> dict[str, float]:
+    """The share of an update that each stage takes, as a profiler sees it."""
+    profile = cProfile.Profile()
+    for frames, box in videos:
+        tracker.init(next(frames), box)
+        for frame in frames:
+            profile.runcall(tracker.update, frame)
+    spent: dict[tuple[str, str], float] = defaultdict(float)
+    for entry in profile.getstats():
+        if not isinstance(entry.code, str) and "siamtrack" in entry.code.co_filename:
+            spent[entry.code.co_filename.replace("\\", "/").rpartition("/")[2], entry.code.co_name] += entry.totaltime
+    total = spent["tracker.py", "update"]
+    shares = {stage: sum(spent[place] for place in places) / total for stage, places in _STAGES.items()}
+    return shares | {"Rest": 1 - sum(shares.values())}
+
+
+def by_size(tracker: Tracker, frames: list[Image], box: Box) -> dict[str, float]:
+    """Mean seconds for the same target in its own frames, set into 4K frames, and enlarged with them to 4K."""
+    zoom = min(3840 / frames[0].shape[1], 2160 / frames[0].shape[0])
+
+    def enlarged(scale: float) -> Iterator[Image]:
+        matrix = np.array([[scale, 0, 0], [0, scale, 0]], float)
+        return (cv2.warpAffine(frame, matrix, (3840, 2160), borderMode=cv2.BORDER_REPLICATE) for frame in frames)
+
+    cases = {"As it is": (iter(frames), box), "In 4K": (enlarged(1), box)}
+    cases["Enlarged to 4K"] = enlarged(zoom), Box(*(zoom * value for value in box))
+    return {name: take_turns({name: tracker}, [video])[name].update for name, video in cases.items()}
+
+
+def many_targets(single: Tracker, many: MultiTracker, frames: list[Image], box: Box, count: int) -> float:
+    """The time for `count` targets together, over their time one after another."""
+    boxes = [box._replace(x=box.x + 0.3 * number) for number in range(count)]
+    alone = sum(take_turns({"": single}, [(iter(frames), each)])[""].update for each in boxes)
+    many.init(frames[0], boxes)
+    return fmean(seconds(many.update, frame) for frame in frames[1:]) / alone

@@ -1,0 +1,26 @@
+"""Results for the `supervision` library."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from siamtrack.formats.rows import DEFAULT_LABEL
+from siamtrack.tracking.target import Result
+
+
+def to_detections(results: Result | Mapping[int, Result], labels: Mapping[int, str] | None = None) -> Any:
+    """One frame's results as `supervision.Detections`, without the targets that are lost. `labels` are by id."""
+    from supervision import Detections
+
+    every = {0: results} if isinstance(results, Result) else results
+    found, labels = {target: result for target, result in every.items() if not result.lost}, labels or {}
+    names, classes = [labels.get(target, DEFAULT_LABEL) for target in found], sorted(set(labels.values()))
+    boxes = np.array([result.box for result in found.values()], float).reshape(-1, 4)
+    return Detections(
+        xyxy=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        confidence=np.array([result.score for result in found.values()], float),
+        class_id=np.array([classes.index(name) if name in classes else len(classes) for name in names], int),
+        tracker_id=np.array(list(found), int),
+        data={"class_name": np.array(names, str)},
+    )

@@ -1,0 +1,35 @@
+"""Run a tracker on many sequences, here or on a pool."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any, TypeVar
+
+import cv2
+
+from siamtrack.datasets.sequence import Sequence
+from siamtrack.errors import InputError, RunError, reason
+from siamtrack.evaluation.entrants import Entrant
+from siamtrack.evaluation.protocols import run_job
+from siamtrack.pool import as_finished
+
+K = TypeVar("K", bound=Hashable)
+Job = tuple[Entrant, Sequence] | tuple[Entrant, Sequence, Sequence]
+
+
+def _work(work: Callable[..., Any], entrant: Entrant, sequence: Sequence, *more: Sequence) -> Any:
+    cv2.setNumThreads(1)  # jobs run side by side, one to a core
+    try:
+        return work(entrant, sequence, *more)
+    except InputError as error:
+        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
+    except cv2.error as error:
+        raise RunError(f"{entrant.name} on {sequence.name}: {reason(error)}") from None
+
+
+def run_jobs(
+    pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any] | None = None
+) -> Iterator[tuple[K, Any]]:
+    """What `work` gives for each job. By default that is a run under the sequence's protocol."""
+    longest_first = dict(sorted(jobs.items(), key=lambda item: -len(item[1][1].boxes))) if pool else jobs
+    return as_finished(pool, partial(_work, work or run_job), longest_first)

@@ -1,0 +1,110 @@
+"""What all sources of frames share."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from siamtrack.errors import InputError
+from siamtrack.geometry import Image
+from siamtrack.picture import Picture
+
+DEFAULT_FPS = 30.0
+SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
+Report = Callable[[str], None]  # is told of frames that cannot be read
+
+
+def refuse(fault: str) -> NoReturn:
+    raise InputError(fault)
+
+
+def ignore(fault: str) -> None:
+    pass
+
+
+class Frame(NamedTuple):
+    number: int  # from 0. Frames that cannot be read keep their numbers
+    time: float  # seconds since frame 0
+    picture: Picture  # the way up and the shape that a player shows
+
+    @property
+    def image(self) -> Image:
+        return self.picture.rgb()
+
+
+class Footage:
+    """Frames in order. Plain iteration refuses damaged footage."""
+
+    name: str  # fit to be shown, and to be written into results
+    paths: Sequence[Path] = ()
+    live = False
+
+    @property
+    def fps(self) -> float:
+        raise NotImplementedError
+
+    @property
+    def expected_frames(self) -> int:
+        """A quick guess at the count, which may be 0."""
+        return len(self.times)
+
+    @property
+    def times(self) -> Sequence[float]:
+        """The time of every frame, which may take a pass over the file."""
+        raise NotImplementedError
+
+    def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
+        """The frames from number `start` to just before `stop`."""
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The frames' width and height."""
+        return next(self.frames(report=ignore)).picture.size
+
+    def entry(self, number: int) -> int:
+        """The last frame up to `number` that can be read without decoding those before it."""
+        return number
+
+    def frame_name(self, number: int) -> str:
+        """What data set formats call a frame's picture."""
+        return f"frame_{number:06d}.jpg"
+
+    def backwards(self, start: int, stop: int, report: Report = refuse) -> Iterator[Frame]:
+        """The same frames as `frames`, last first.
+
+        A video decodes only forwards, so each group of frames waits in a temporary file and not in memory.
+        """
+        first = next(self.frames(report=ignore))
+        most = max(1, SPILL_BYTES // len(pickle.dumps(first)))
+        while stop > start:
+            begin = max(start, stop - most, self.entry(max(0, stop - 32)))
+            with tempfile.TemporaryFile() as file:
+                places = []
+                for frame in self.frames(begin, stop, report):
+                    places.append(file.tell())
+                    pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
+                for place in reversed(places):
+                    file.seek(place)
+                    yield pickle.load(file)
+            stop = begin
+
+
+def read_ahead(frames: Iterator[Frame], depth: int = 3) -> Iterator[Frame]:
+    """The same frames, decoded on another thread while the caller works on earlier ones."""
+    yield from islice(frames, 1)
+    decoder = ThreadPoolExecutor(1)
+    try:
+        coming = [decoder.submit(next, frames, None) for _ in range(depth)]
+        while (frame := coming.pop(0).result()) is not None:
+            coming.append(decoder.submit(next, frames, None))
+            yield frame
+    finally:
+        decoder.shutdown(cancel_futures=True)

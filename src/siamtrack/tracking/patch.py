@@ -1,0 +1,39 @@
+"""Follow a target by its pixels alone for a frame or two, which costs a tenth of a pass of the network."""
+
+import cv2
+import numpy as np
+
+from siamtrack.geometry import Array
+from siamtrack.picture import Picture
+
+SIDE = 20  # pixels of the patch, whatever the box's shape
+REACH = 4
+LEAST_MATCH = 0.9
+
+
+def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
+    return cv2.cvtColor(picture.smooth_crop(centre, scale, side, (0, 0, 0)), cv2.COLOR_RGB2GRAY)
+
+
+def _vertex(before: float, peak: float, after: float) -> float:
+    return (before - after) / min(2 * (before - 2 * peak + after), -1e-6)
+
+
+class Patch:
+    def __init__(self, picture: Picture, centre: Array, size: Array, step: Array) -> None:
+        """`step` is the target's last move."""
+        self._scale, self._centre, self._step = SIDE / size, centre, step
+        self._pixels = _grey(picture, centre, self._scale, SIDE)
+
+    def follow(self, picture: Picture) -> Array | None:
+        """The target's centre in the next frame, if it has kept its course and looks all but unchanged."""
+        near = self._centre + self._step
+        area = _grey(picture, near, self._scale, SIDE + 2 * REACH)
+        matches = cv2.matchTemplate(area, self._pixels, cv2.TM_CCOEFF_NORMED)
+        _, best, _, (x, y) = cv2.minMaxLoc(matches)
+        if best < LEAST_MATCH or not (0 < x < 2 * REACH and 0 < y < 2 * REACH):
+            return None
+        fraction = _vertex(*matches[y, x - 1 : x + 2].tolist()), _vertex(*matches[y - 1 : y + 2, x].tolist())
+        self._step = self._step + np.array([x - REACH + fraction[0], y - REACH + fraction[1]]) / self._scale
+        self._centre = self._centre + self._step
+        return self._centre

@@ -1,0 +1,113 @@
+"""Streams that the tests serve on loopback."""
+
+import functools
+import http.server
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from footages import encode, moving, table
+
+from siamtrack.geometry import iou
+from siamtrack.media import live, open_footage
+from siamtrack.media.video import VideoFile
+
+
+@contextmanager
+def streaming(data, then_wait=False):
+    done = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def send():
+            with suppress(OSError), server.accept()[0] as client:
+                client.sendall(data)
+                done.wait(60 * then_wait)
+
+        threading.Thread(target=send, daemon=True).start()
+        yield f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        done.set()
+
+
+@pytest.fixture(scope="module")
+def stream(clip, tmp_path_factory):
+    encode(path := tmp_path_factory.mktemp("live") / "a.ts", clip.frames, options={"bf": "0"})
+    return path.read_bytes()
+
+
+def test_a_stream_is_tracked_to_its_end(cli, clip, stream, monkeypatch):
+    monkeypatch.setattr(live, "MOST_LAG", 60)
+    with streaming(stream) as address:
+        cli("track", address, "--box", clip.box, "-o", "a.csv", "-o", "a.xml", "--render", "a.mp4", check=True)
+    assert iou(table(Path("a.csv").read_text())[:, 3:7], clip.boxes).min() > 0.5
+    assert len(list(VideoFile(Path("a.mp4")))) == 24 and "<width>640</width>" in Path("a.xml").read_text()
+
+
+def test_a_slow_reader_loses_frames_and_not_time(tmp_path):
+    encode(tmp_path / "a.ts", moving(60), options={"bf": "0"})
+    numbers = []
+    with streaming((tmp_path / "a.ts").read_bytes()) as address:
+        for frame in open_footage(address):
+            numbers.append(frame.number)
+            time.sleep(0.1)
+    assert numbers[0] == 0 and numbers[-1] == 59 and len(numbers) < 45 and numbers == sorted(numbers)
+
+
+def test_a_file_on_a_server_loses_no_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "MOST_LAG", -60)
+    encode(tmp_path / "a.mp4", moving(30))
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        assert len(list(open_footage(f"http://127.0.0.1:{server.server_port}/a.mp4"))) == 30
+        server.shutdown()
+
+
+def test_a_stream_that_falls_silent_leaves_its_rows(cli, clip, stream, monkeypatch):
+    monkeypatch.setattr(live, "SILENCE", 1.0)
+    with streaming(stream * 3, then_wait=True) as address:
+        outcome = cli("track", address, "--box", clip.box, "-o", "a.csv")
+    assert outcome.status == 1 and "fell silent" in outcome.err and len(table(Path("a.partial.csv").read_text())) > 5
+
+
+def test_ctrl_c_ends_a_stream_cleanly(tmp_path, clip, stream):
+    with streaming(stream * 8, then_wait=True) as address:
+        command = [
+            sys.executable,
+            "-m",
+            "siamtrack",
+            "track",
+            address,
+            "--box",
+            clip.box,
+            "-o",
+            "a.csv",
+            "--render",
+            "a.mp4",
+        ]
+        with subprocess.Popen(command, cwd=tmp_path) as run:
+            while not (journal := tmp_path / "a.partial.csv").exists() or journal.read_text().count("\n") < 5:
+                assert run.poll() is None
+                time.sleep(0.02)
+            run.send_signal(signal.SIGINT)
+    assert run.returncode == 0 and len(table((tmp_path / "a.csv").read_text())) >= 4 and not journal.exists()
+    assert len(list(VideoFile(tmp_path / "a.mp4"))) >= 3
+
+
+def test_a_password_is_never_shown(cli):
+    with streaming(b"no video") as address:
+        outcome = cli("track", address.replace("tcp://", "http://me:s3cret@") + "/live?key=s3cret", "--box", "1,1,9,9")
+    assert outcome.refused("http://127.0.0.1") and "s3cret" not in outcome.err
+
+
+def test_a_camera_gives_rgb_frames_until_it_stops(clip, monkeypatch):
+    monkeypatch.setattr(live, "MOST_LAG", 60)
+    faults = []
+    frames = list(live.Camera(str(clip.path)).frames(report=faults.append))  # OpenCV reads a file as it does a device
+    assert len(frames) == 24 and abs(frames[5].image.astype(int) - clip.frames[5]).mean() < 2
+    assert "stopped after frame 23" in faults[0]
