@@ -73,6 +73,11 @@ def test_a_killed_worker_loses_and_doubles_nothing(cli, cluster, monkeypatch, vi
     for name in written:
         assert Path(f"out/Doomed/{name}.txt").read_text() == Path(f"out/base/{name}.txt").read_text()
 
+    Path("list.csv").write_text("video,x,y,w,h\n" + "".join(f"{each},50,90,80,50\n" for each in videos.glob("*.mp4")))
+    for folder, where in (("far", ["--scheduler", address]), ("near", ["--workers", 1])):
+        cli("batch", "list.csv", "-o", folder, *where, check=True)
+    assert Path("far/fish2.csv").read_text() == Path("near/fish2.csv").read_text()
+
     for output, where in (("far.toml", ["--scheduler", address]), ("near.toml", ["--workers", 1])):
         cli("tune", "data", "--trials", 2, "-o", output, *where, check=True)
     assert Path("far.toml").read_text() == Path("near.toml").read_text()

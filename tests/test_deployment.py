@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("name", ["nano", "siamot"])
+@pytest.mark.parametrize("name", ["nano", "base"])
 def test_an_export_tracks_as_its_model_does_without_pytorch(cli, clip, name):
     Path("mine.toml").write_text("window_weight = 0.2")
     out = cli("export", "--model", name, "--settings", "mine.toml", "-o", "out", check=True).out

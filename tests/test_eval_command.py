@@ -8,7 +8,7 @@ import layouts
 import msgspec
 import pytest
 
-from siamtrack.evaluation import pool
+from siamtrack.evaluation import jobs as running
 from siamtrack.spec import read_table
 
 
@@ -19,7 +19,7 @@ def boxes(folder):
 @pytest.fixture
 def jobs(monkeypatch):
     """The sequences that were run in this process. One that is in `stop_at` is interrupted."""
-    names, run_job = [], pool.run_job
+    names, run_job = [], running.run_job
 
     def counted(entrant, sequence):
         if sequence.name in counted.stop_at:
@@ -28,7 +28,7 @@ def jobs(monkeypatch):
         return run_job(entrant, sequence)
 
     counted.names, counted.stop_at = names, []
-    monkeypatch.setattr(pool, "run_job", counted)
+    monkeypatch.setattr(running, "run_job", counted)
     return counted
 
 
@@ -60,7 +60,7 @@ def test_a_run_resumes_but_never_takes_other_results_for_its_own(cli, videos, jo
     before = boxes("out/base")
     Path("slow.toml").write_text("size_rate = 0.1")
     cli(*command, "--settings", "slow.toml", check=True)
-    shutil.copytree(Path(pool.__file__).parents[1] / "zoo/siamrfl", "mine/base")
+    shutil.copytree(Path(running.__file__).parents[1] / "zoo/siamrfl", "mine/base")
     cli(*command, "--model", "mine/base", check=True)
     assert len(jobs.names) == 11 and len(list(Path("out").iterdir())) == 3 and boxes("out/base") == before
 

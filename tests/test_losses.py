@@ -7,6 +7,7 @@ from siamtrack.networks.coder import BoxCoder
 from siamtrack.networks.heads import Output
 from siamtrack.training.losses import OBJECTIVES, overlap
 from siamtrack.training.optimizers import rate_at
+from siamtrack.training.pairs import NO_OBJECT
 from siamtrack.training.recipe import load_recipe
 from siamtrack.zoo import find_model
 
@@ -55,6 +56,18 @@ def test_descending_a_loss_finds_the_box(name):
         labels(output).backward()
         optimizer.step()
     assert labels.best_overlap(output) > 0.9
+
+
+def test_an_impostor_teaches_a_box_only_when_asked_and_an_empty_crop_never():
+    boxes, present = torch.cat([BOXES, torch.tensor([NO_OBJECT])]), torch.tensor([True, False, False])
+    for name, boxed in (("base", [True, False, False]), ("base-4", [True, True, False])):
+        labels = OBJECTIVES["gaussian"](
+            load_recipe(name).loss, BoxCoder(find_model("base").spec.network), 12, boxes, present
+        )
+        assert (
+            labels.near.flatten(1).any(1).tolist() == boxed
+            and labels.peak.flatten(1).any(1).tolist() == present.tolist()
+        )
 
 
 def test_the_papers_schedule():

@@ -5,13 +5,13 @@ import torch
 
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.engines.pytorch import TorchEngine
-from siamtrack.geometry import crop
 from siamtrack.networks.backbones import DilatedResNet50
 from siamtrack.networks.coder import BoxCoder
 from siamtrack.networks.export import save_model
 from siamtrack.networks.fusions import ResidualCascade
 from siamtrack.networks.heads import Output
 from siamtrack.networks.siamese import SiameseNetwork
+from siamtrack.picture import ArrayPicture
 from siamtrack.spec import WEIGHTS_FILE, NetworkSpec, Settings
 from siamtrack.zoo import find_model
 
@@ -19,7 +19,8 @@ from siamtrack.zoo import find_model
 def assert_engines_agree(folder, frame):
     spec = find_model(folder).spec.network
     crops = [
-        crop(frame, np.array([99, 99]), np.eye(2), side, (0, 0, 0)) for side in (spec.template_size, spec.search_size)
+        ArrayPicture(frame).crop(np.array([99, 99]), np.eye(2), side, (0, 0, 0))
+        for side in (spec.template_size, spec.search_size)
     ]
     responses = [
         engine.search(crops[1], engine.template(crops[0], np.array([60.0, 36.0])))

@@ -7,11 +7,11 @@ import pytest
 import torch
 from layouts import read_tsv
 
-from siamtrack import InputError
+from siamtrack import InputError, Tracker
 from siamtrack.media.writing import video_writer
 from siamtrack.networks.checkpoints import load_weights, public_key, read_tensors
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import changed
+from siamtrack.spec import ModelSpec, changed, to_json
 from siamtrack.zoo import find_model
 
 # The mean, the standard deviation and three values of cls and loc, from the original model definitions.
@@ -135,3 +135,19 @@ def test_one_command_trains_only_the_fusion(cli, public, videos):
     load_weights(before, checkpoint, any_fusion=True)
     moved = {key for key, value in before.state_dict().items() if not torch.equal(value, after[key])}
     assert moved == {key for key in after if key.startswith("fusion.")}
+
+
+def test_an_int8_export_stays_close_and_tracks(cli, public, clip):
+    Path("small").mkdir()
+    network = changed(find_model("siamban-r50").spec.network, {"stages": [1], "search_size": 159}, "test")
+    Path("small/model.json").write_bytes(to_json(ModelSpec(network=network)))
+    options = "export", "--model", "small", "--weights", public["siamban-r50"]
+    cli(*options, "-o", "float", check=True)
+    cli(*options, "-o", "int8", "--int8", clip.path, check=True)
+    features = []
+    for tracker in (Tracker("float"), Tracker("int8")):
+        tracker.init(clip.frames[0], clip.boxes[0])
+        tracker.update(clip.frames[1])
+        features.append(tracker.looks[0].response.features.ravel())
+    assert 0.99 < np.corrcoef(*features)[0, 1] < 1
+    assert Path("int8/search.onnx").stat().st_size < 0.8 * Path("float/search.onnx").stat().st_size

@@ -9,7 +9,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from siamtrack import Tracker
 from siamtrack.geometry import iou
-from siamtrack.networks.checkpoints import read_tensors
+from siamtrack.networks.checkpoints import load_network, read_tensors
+from siamtrack.networks.folding import fold_for_good, fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
 from siamtrack.spec import NetworkSpec, changed
 from siamtrack.training.batches import Batches
@@ -196,3 +197,25 @@ def test_losses_that_stay_infinite_stop_the_run_and_keep_a_good_checkpoint(cli, 
 def test_bad_recipes_are_named(cli, videos, text, cause):
     Path("recipe.toml").write_text(text)
     assert cli("train", videos, "-o", "run", "--recipe", "recipe.toml").refused(cause)
+
+
+def test_a_checkpoint_from_before_fields_were_added_resumes(cli, videos):
+    command = "train", videos, "-o", "run", "--model", "nano", "--steps", 2, "--batch", 2
+    cli(*command, check=True)
+    state = read_tensors(Path("run/checkpoint.pt"))
+    del state["identity"]["loss"]["impostor_boxes"], state["identity"]["augmentation"]["shade"]
+    torch.save(state, "run/checkpoint.pt")
+    assert "resuming at step 2" in cli(*command, check=True).err
+
+
+def test_folding_changes_neither_outputs_nor_gradients(pairs):
+    plain, folding, folded = (load_network(find_model("base").spec.network, weights_file("base")) for _ in range(3))
+    fold_on_each_pass(folding)
+    fold_for_good(folded)
+    outputs = [network(pairs.template, pairs.size, pairs.search)[3].loc for network in (plain, folding, folded)]
+    torch.testing.assert_close(outputs[1:], outputs[:1] * 2, atol=1e-3, rtol=0)
+    gradients = [
+        torch.autograd.grad(output.square().sum(), network.backbone.layers[11].bn2.weight)[0]
+        for output, network in zip(outputs, (plain, folding), strict=False)
+    ]
+    assert torch.cosine_similarity(*gradients, 0) > 0.9999

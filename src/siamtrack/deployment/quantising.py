@@ -1,6 +1,7 @@
 """Turn the convolutions of a model's backbone into eight-bit ones."""
 
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from siamtrack.networks.export import graphs
 from siamtrack.networks.folding import fold_for_good
 from siamtrack.networks.siamese import SiameseNetwork
 from siamtrack.tracker import cores
+
+# Not the stem: it works on raw pixels, whose mean its weights must cancel exactly.
+_QUANTISED = re.compile(r"/backbone/layers\.[1-9]")
 
 
 class Sample(NamedTuple):
@@ -52,9 +56,8 @@ def quantise(network: SiameseNetwork, folder: Path, samples: list[Sample]) -> No
                 model,
                 folder / name,
                 _Inputs(iter([{key: each[key][None] for key in wanted} for each in feed])),
-                nodes_to_quantize=[node.name for node in model.graph.node if node.name.startswith("/backbone/layers")],
+                nodes_to_quantize=[node.name for node in model.graph.node if _QUANTISED.match(node.name)],
                 per_channel=True,
-                reduce_range=True,  # full eight-bit weights overflow on processors without VNNI
                 activation_type=QuantType.QUInt8,
             )
     finally:

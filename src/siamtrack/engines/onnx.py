@@ -23,6 +23,7 @@ def _session(path: Path, threads: int) -> Any:
     options.log_severity_level = 4
     # Between runs, spinning threads would take the cores from the other graph and from decoding.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would overflow without VNNI
     try:
         return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its own errors share no narrower base

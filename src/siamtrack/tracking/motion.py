@@ -16,6 +16,7 @@ LEAST_LIKENESS = 0.95  # of their colours, if the peak is not clear
 VELOCITY_RATE = 0.4
 MOMENTUM = 0.8  # the share of its velocity that a target is expected to keep
 FADE = 0.85  # and in each frame while it is lost
+SLACK = 1.5
 _TAPER = np.sqrt(cv2.createHanningWindow(OVERVIEW, cv2.CV_32F))
 
 
@@ -49,14 +50,18 @@ class Motion:
 
     def __init__(self, view: View, centre: Array) -> None:
         self._view, self._centre, self._velocity, self._frames = view, centre, np.zeros(2), 1
+        self._error = 0.0  # of late, in pixels a frame
         self.camera: Array | None = np.zeros(2)  # its last shift, or None at a cut
-        self.cut, self.speed = False, 0.0  # whether there has been a cut since the target was found, and its speed then
+        self.cut = False  # whether there has been one since the target was found
+        self.slack = 0.0  # how far out the prediction may have gone since then
 
     def predict(self, view: View, frames: int) -> Array:
         """The target's centre in a view that comes `frames` after the last."""
         self.camera = view.shift_from(self._view)
+        shift = np.zeros(2) if self.camera is None else self.camera
         self.cut |= self.camera is None
-        self._centre = self._centre + (0 if self.camera is None else self.camera) + frames * MOMENTUM * self._velocity
+        self.slack += SLACK * (self._error + math.hypot(*shift) / 2 + math.hypot(*self._velocity) / 2)
+        self._centre = self._centre + shift + frames * MOMENTUM * self._velocity
         self._view, self._frames = view, frames
         return self._centre
 
@@ -64,7 +69,8 @@ class Motion:
         if not was_lost and not self.cut:
             surprise = (centre - self._centre) / self._frames
             self._velocity = self._velocity + VELOCITY_RATE * (surprise - (1 - MOMENTUM) * self._velocity)
-        self._centre, self.cut, self.speed = centre, False, math.hypot(*self._velocity)
+            self._error += VELOCITY_RATE * (math.hypot(*surprise) - self._error)
+        self._centre, self.cut, self.slack = centre, False, 0.0
 
     def missed(self, centre: Array) -> None:
         self._centre, self._velocity = centre, FADE * self._velocity

@@ -22,10 +22,11 @@ from siamtrack.tracking.scan import Scan
 SMALLEST_SIDE = 6.0  # pixels; a first box that is smaller sets its own limit
 UNLIKE = 0.45  # of colours, for a candidate far from where the target was lost
 SCAN_DELAY = 3  # frames lost before the search widens, since most occlusions are shorter
+SHORT = 25
 FOLLOW = 0.03
 FOLLOW_SIZE = 1
-RIVALS = 0
-REACH = 0
+RIVALS = 1
+REACH = 1.3
 CONFIRM = 1
 COAST_MATCH = 0.5
 
@@ -110,6 +111,8 @@ class Target:
         if trusted:
             return self._accept(view, look)
         self._frames_lost += 1
+        if self._frames_lost >= SHORT:
+            self._rivals = Rivals()
         if settings.redetect and (found := self._search_wider(view, look)):
             self._size = found.query.size
             return self._accept(view, found)
@@ -127,22 +130,27 @@ class Target:
 
     def _judge(self, view: View, query: Query, response: Response, windowed: bool) -> Look:
         settings, online = self._settings, self._appearance.online_scores(response)
-        if RIVALS and (known := self._rivals.known(query.places(response), self._centre, self._size)) is not None:
-            response = response._replace(scores=np.where(known, HANDICAP * response.scores, response.scores))
-            online = None if online is None else np.where(known.any(0), HANDICAP * online, online)
+        if RIVALS and (factors := self._rivals.handicaps(query.places(response), self._centre, self._size)) is not None:
+            response = response._replace(scores=response.scores * factors)
+            online = None if online is None else online * factors.min(0)
         best = pick(response, online, query.size * query.zoom, settings, windowed)
         centre, size = query.centre + best.centre / query.zoom, best.size / query.zoom
         colours, cut = box_palette(view.picture, centre, size), self._motion and self._motion.cut
         evidence = self._witness.evidence(best, colours, view.palette if cut else None, self._frames_lost > 0)
         score = chance(settings.calibration, evidence) if settings.calibration else best.match
-        if REACH and self._frames_lost and self._motion and not cut:
-            reach = (
-                math.sqrt(self._size.prod()) * (REACH + self._frames_lost**2 / 80)
-                + self._motion.speed * self._frames_lost
-            )
-            score *= math.dist(centre, self._centre) < reach or 0.1
+        if REACH and self._out_of_reach(centre):
+            if score > settings.redetect_threshold:
+                self._rivals.add_far(centre)
+            score *= HANDICAP
         self.looks.append(Look(query, response, online, best, Box.around(centre, size), colours, evidence, score))
         return self.looks[-1]
+
+    def _out_of_reach(self, centre: Array) -> bool:
+        """Whether a target that has only just been lost cannot have come this far."""
+        if not self._motion or self._motion.cut or not 0 < self._frames_lost < SHORT:
+            return False
+        reach = math.sqrt(self._size.prod()) * (REACH + self._frames_lost**2 / 80) + self._motion.slack
+        return math.dist(centre, self._centre) > reach
 
     def _accept(self, view: View, look: Look) -> Result:
         settings, picture, before = self._settings, view.picture, self._result.box
@@ -156,6 +164,7 @@ class Target:
         if settings.coast and look.pick.match > COAST_MATCH and not self._frames_lost:
             self._patch = Patch(picture, self._centre, self._size, self._centre - before.centre)
         self._frames_lost, self._scan = 0, None
+        self._rivals.forget_far()
         return self._result
 
     def _move(self, picture: Picture, centre: Array, score: float) -> Result:

@@ -55,7 +55,7 @@ function drawTargets(edit) {
 function hint() {
   const target = corrected();
   if (!target) return "Drag to draw a new target.";
-  return `Drag to correct ${target.id} ${target.label} in this frame, or press N for a new target.`;
+  return `Drag to correct \u201c${target.label}\u201d in this frame, or press N for a new target.`;
 }
 
 export function drawPanel({ edit, playing, exporting }) {

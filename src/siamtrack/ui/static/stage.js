@@ -113,7 +113,7 @@ export function drawStage() {
     const colour = row.lost ? LOST : isDoubtful(row) ? DOUBT : colourOf(target);
     const note = row.key ? "\u25c6" : row.lost ? "lost" : row.score.toFixed(2);
     const style = { selected: target.id === model.selected, dashed: row.lost };
-    drawBox(context, row.box, colour, `${target.id} ${target.label.slice(0, 30)}  ${note}`, style);
+    drawBox(context, row.box, colour, style.selected ? `${target.label.slice(0, 30)}  ${note}` : `${target.id}`, style);
   }
   if (drag?.box) drawBox(context, drag.box, drag.target ? colourOf(drag.target) : "#fff", "", { selected: true });
 }

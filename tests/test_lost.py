@@ -1,0 +1,110 @@
+"""The lost signal, re-detection and look-alikes, on a target that is moved about over a background."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from siamtrack import Tracker
+from siamtrack.evaluation.calibration import fit_logistic
+from siamtrack.geometry import iou
+from siamtrack.tracking.scan import widening_scan
+
+SIDE = 40
+_RNG = np.random.default_rng(0)
+
+
+def texture(width, height, grain, low, high):
+    coarse = _RNG.uniform(low, high, (height // grain, width // grain, 3))
+    return cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC).clip(0, 255).astype(np.uint8)
+
+
+GROUND, OTHER_SCENE = texture(1400, 540, 18, 70, 130), texture(960, 540, 12, (120, 0, 0), (255, 255, 120))
+THING = cv2.circle(texture(SIDE, SIDE, 8, (150, 0, 0), (255, 255, 120)), (20, 20), 6, (0, 0, 0), -1)
+
+
+def frame(*corners, pan=0, light=1.0):
+    image = GROUND[:, pan : pan + 960].copy()
+    for x, y in corners:
+        image[y : y + SIDE, x : x + SIDE] = THING
+    return cv2.convertScaleAbs(image, alpha=light)
+
+
+def on(result, x, y):
+    return not result.lost and iou(result.box, (x, y, SIDE, SIDE)) > 0.5
+
+
+@pytest.fixture(params=["base", "nano"])
+def tracker(request):
+    return Tracker(request.param)
+
+
+def start(tracker, *others):
+    tracker.init(frame((200, 200), *others), (200, 200, SIDE, SIDE))
+    results = [tracker.update(frame((200, 200), *others)) for _ in range(10)]
+    assert all(on(result, 200, 200) and result.score > 0.5 for result in results)
+    return results[-1]
+
+
+@pytest.mark.parametrize("away", [0 * GROUND[:, :960], OTHER_SCENE, frame()], ids=["covered", "cut", "gone"])
+def test_a_lost_target_is_flagged_frozen_and_found_far_away(tracker, away):
+    trusted = start(tracker).box
+    for _ in range(40):
+        result = tracker.update(away)
+        assert result.lost and result.box == trusted and result.score < 0.3 and len(tracker.looks) <= 3
+    assert on([tracker.update(frame((750, 420))) for _ in range(20)][-1], 750, 420)
+
+
+@pytest.mark.parametrize("distance", [55, 75, 130])
+def test_a_twin_is_not_taken_during_a_short_occlusion(tracker, distance):
+    start(tracker, twin := (200 + distance, 200))
+    assert all(tracker.update(frame(twin)).lost for _ in range(10))
+    assert on([tracker.update(frame((200, 200), twin)) for _ in range(3)][-1], 200, 200)
+
+
+def test_a_jerk_of_the_camera_is_followed_at_once(tracker):
+    start(tracker)
+    assert on(tracker.update(frame((70, 200), pan=130)), 70, 200)
+
+
+def test_a_change_of_light_is_no_cut(tracker):
+    start(tracker)
+    assert all(on(tracker.update(frame((200, 200), light=0.5)), 200, 200) for _ in range(5))
+
+
+def test_nano_skips_its_network_only_while_nothing_changes():
+    start(tracker := Tracker("nano"))
+    passes = 0
+    for x in range(200, 212):
+        assert on(tracker.update(frame((x, 200))), x, 200)
+        passes += len(tracker.looks)
+    assert 1 < passes < 6
+
+
+@given(st.floats(0, 1), st.floats(0, 1), st.floats(40, 900))
+def test_the_scan_comes_near_every_place_in_the_frame(x, y, spacing):
+    bounds = np.array([640, 360])
+    scan = widening_scan(bounds * (x, y), spacing, bounds)
+    centres = np.array([bounds * (x, y), *(next(scan) for _ in range(1000))])
+    for place in ([0, 0], [640, 0], [0, 360], [640, 360], [300, 200]):
+        assert np.abs(centres - place).max(1).min() <= spacing / 2 + 1e-6
+
+
+def test_the_logistic_fit_finds_known_weights():
+    rng, weights = np.random.default_rng(0), [0.5, 2, -1]
+    evidence = np.column_stack([np.ones(20000), rng.normal(size=(20000, 2))])
+    outcomes = rng.random(20000) < 1 / (1 + np.exp(-evidence @ weights))
+    assert fit_logistic(evidence, outcomes) == pytest.approx(weights, abs=0.08)
+
+
+def test_calibration_writes_settings_whose_reliability_can_be_shown(cli, videos):
+    cli("calibrate", videos, "--model", "nano", "--episodes", 12, "--workers", 1, "-o", "mine.json", check=True)
+    assert json.loads(Path("mine.json").read_text())["calibration"][1] > 0  # the network's score counts in favour
+    options = "eval", videos, "--model", "nano", "--settings", "mine.json", "--workers", 1, "--reliability"
+    bands = json.loads(cli(*options, "--json", check=True).out)["trackers"]["nano"]
+    assert sum(band["frames"] for band in bands) == 3 * 23 and bands[-1]["on_target"] == 1
+    assert "Reliability of nano" in cli(*options).out
