@@ -68,9 +68,11 @@ class Settings(Config, frozen=True):
     window_weight: Share = 0.3
     penalty: Weight = 0.04
     size_rate: Share = 0.6
+    size_gain: Annotated[float, Meta(ge=0.5, le=2)] = 1.0
     box_voting: bool = False
     motion: bool = False
     coast: Annotated[int, Meta(ge=0, le=30)] = 0
+    coast_match: Share = 0.8
 
     online: Literal["none", "ridge", "attention"] = "none"
     online_weight: Share = 0.8
@@ -93,6 +95,7 @@ class Settings(Config, frozen=True):
     resume_threshold: Share = 0.3
     redetect: bool = False
     redetect_threshold: Share = 0.5
+    search_passes: Annotated[int, Meta(ge=2, le=16)] = 3
 
     def __post_init__(self) -> None:
         if len(self.calibration) not in (0, EVIDENCE):

@@ -19,6 +19,14 @@ def _warped(image: Image, box: Box, linear: Array, shift: Array) -> Shot:
     return seen, moved if ((moved.centre > 0) & (moved.centre < size)).all() else None
 
 
+def _pasted(cover: Image, image: Image, box: Box, scale: float, share: float = 1.0) -> Image:
+    """`image` with an ellipse of `cover` over the box."""
+    mask: Array = np.zeros(image.shape[:2], np.float32)
+    cv2.ellipse(mask, (box.centre.tolist(), (scale * box.size).tolist(), 0), (share,), -1)
+    mask = cv2.blur(mask, (7, 7))
+    return cv2.blendLinear(cover, image, mask, 1 - mask)
+
+
 def _cut_away(rng: np.random.Generator, others: list[Image]) -> Mishap:
     """Another scene, after which the target is back somewhere else."""
     jump, mirror = rng.normal(0, 1.5, 2), rng.random() < 0.5
@@ -40,10 +48,7 @@ def _occlusion(rng: np.random.Generator, others: list[Image]) -> Mishap:
             return image, box
         matrix = placement(1.0, box.centre + box.size * (across, down), box.centre)
         cover = cv2.warpAffine(image, matrix, image.shape[1::-1], borderMode=cv2.BORDER_WRAP)
-        mask: Array = np.zeros(image.shape[:2], np.float32)
-        cv2.ellipse(mask, (box.centre.tolist(), (1.5 * box.size).tolist(), 0), (1.0,), -1)
-        mask = cv2.blur(mask, (7, 7))
-        return cv2.blendLinear(cover, image, mask, 1 - mask), None
+        return _pasted(cover, image, box, 1.5), None
 
     return mishap
 
@@ -67,7 +72,13 @@ def _new_look(rng: np.random.Generator, others: list[Image]) -> Mishap:
     return mishap
 
 
-_MISHAPS = _cut_away, _occlusion, _new_light, _new_look, _new_look, _new_look
+def _new_side(rng: np.random.Generator, others: list[Image]) -> Mishap:
+    """The target shows a side in other colours."""
+    colours, pace = np.diag(np.exp(rng.normal(0, 0.5) + rng.normal(0, 0.3, 3))), rng.uniform(2, 12)
+    return lambda image, box, age: (_pasted(cv2.transform(image, colours), image, box, 0.9, min(age / pace, 1)), box)
+
+
+_MISHAPS = _cut_away, _occlusion, _occlusion, _new_light, _new_look, _new_look, _new_side
 
 
 def episode(rng: np.random.Generator, images: list[Image], boxes: Array, others: list[Image]) -> Iterator[Shot]:

@@ -13,10 +13,10 @@ from siamtrack.tracking.colours import palette
 
 LEAST_PEAK = 0.35  # of the phase correlation; under it, the two frames have too little in common
 LEAST_LIKENESS = 0.95  # of their colours, if the peak is not clear
-VELOCITY_RATE = 0.4
-MOMENTUM = 0.8  # the share of its velocity that a target is expected to keep
-FADE = 0.85  # and in each frame while it is lost
-SLACK = 1.5
+RATE = 0.4  # of the running averages
+MOMENTUM = 0.7  # the share of its move across the picture that a target is expected to repeat
+FADE = 0.9  # the share of its own velocity that it keeps in each frame while it is lost
+SLACK = 1.5  # times the usual error and speed: how far out a prediction may go in each frame
 _TAPER = np.sqrt(cv2.createHanningWindow(OVERVIEW, cv2.CV_32F))
 
 
@@ -46,11 +46,16 @@ class View:
 
 
 class Motion:
-    """One target's velocity against the scene, which holds when the camera jerks and when it follows."""
+    """Predicts a target's place.
+
+    Cameras follow targets, so one that is in sight is expected to hold its course in the picture, apart from the
+    camera's jerks. One that is lost is expected to hold its course in the scene. All speeds are in pixels a frame.
+    """
 
     def __init__(self, view: View, centre: Array) -> None:
-        self._view, self._centre, self._velocity, self._frames = view, centre, np.zeros(2), 1
-        self._error = 0.0  # of late, in pixels a frame
+        self._view, self._centre, self._expected, self._frames = view, centre, centre, 1
+        self._step, self._pan, self._error = np.zeros(2), np.zeros(2), 0.0  # running averages
+        self._drift: Array | None = None  # the velocity of a lost target
         self.camera: Array | None = np.zeros(2)  # its last shift, or None at a cut
         self.cut = False  # whether there has been one since the target was found
         self.slack = 0.0  # how far out the prediction may have gone since then
@@ -58,19 +63,23 @@ class Motion:
     def predict(self, view: View, frames: int) -> Array:
         """The target's centre in a view that comes `frames` after the last."""
         self.camera = view.shift_from(self._view)
-        shift = np.zeros(2) if self.camera is None else self.camera
         self.cut |= self.camera is None
-        self.slack += SLACK * (self._error + math.hypot(*shift) / 2 + math.hypot(*self._velocity) / 2)
-        self._centre = self._centre + shift + frames * MOMENTUM * self._velocity
-        self._view, self._frames = view, frames
-        return self._centre
+        shift = self._pan * frames if self.camera is None else self.camera
+        own = MOMENTUM * self._step - self._pan if self._drift is None else self._drift
+        self._expected = self._centre + shift + frames * own
+        self.slack += SLACK * (self._error + (math.hypot(*shift) + math.hypot(*own)) / 2)
+        self._view, self._frames, self._pan = view, frames, self._pan + RATE * (shift / frames - self._pan)
+        return self._expected
 
-    def found(self, centre: Array, was_lost: bool) -> None:
-        if not was_lost and not self.cut:
-            surprise = (centre - self._centre) / self._frames
-            self._velocity = self._velocity + VELOCITY_RATE * (surprise - (1 - MOMENTUM) * self._velocity)
-            self._error += VELOCITY_RATE * (math.hypot(*surprise) - self._error)
-        self._centre, self.cut, self.slack = centre, False, 0.0
+    def found(self, centre: Array) -> None:
+        if self._drift is None and not self.cut:
+            self._step = self._step + RATE * ((centre - self._centre) / self._frames - self._step)
+            self._error += RATE * (math.dist(centre, self._expected) / self._frames - self._error)
+        self._centre, self._drift, self.cut, self.slack = centre, None, False, 0.0
 
     def missed(self, centre: Array) -> None:
-        self._centre, self._velocity = centre, FADE * self._velocity
+        """The search goes on from `centre`."""
+        self._centre = centre
+        self._drift = FADE * (self._step - self._pan if self._drift is None else self._drift)
+        if self.cut:
+            self._drift, self._pan = np.zeros(2), np.zeros(2)

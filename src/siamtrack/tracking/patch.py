@@ -8,7 +8,6 @@ from siamtrack.picture import Picture
 
 SIDE = 20  # pixels of the patch, whatever the box's shape
 REACH = 4
-LEAST_MATCH = 0.9
 
 
 def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
@@ -25,13 +24,13 @@ class Patch:
         self._scale, self._centre, self._step = SIDE / size, centre, step
         self._pixels = _grey(picture, centre, self._scale, SIDE)
 
-    def follow(self, picture: Picture) -> Array | None:
+    def follow(self, picture: Picture, least_match: float) -> Array | None:
         """The target's centre in the next frame, if it has kept its course and looks all but unchanged."""
         near = self._centre + self._step
         area = _grey(picture, near, self._scale, SIDE + 2 * REACH)
         matches = cv2.matchTemplate(area, self._pixels, cv2.TM_CCOEFF_NORMED)
         _, best, _, (x, y) = cv2.minMaxLoc(matches)
-        if best < LEAST_MATCH or not (0 < x < 2 * REACH and 0 < y < 2 * REACH):
+        if best < least_match or not (0 < x < 2 * REACH and 0 < y < 2 * REACH):
             return None
         fraction = _vertex(*matches[y, x - 1 : x + 2].tolist()), _vertex(*matches[y - 1 : y + 2, x].tolist())
         self._step = self._step + np.array([x - REACH + fraction[0], y - REACH + fraction[1]]) / self._scale

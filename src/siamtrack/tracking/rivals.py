@@ -19,13 +19,14 @@ class Rivals:
         self._near, self._unseen = _NONE, 0
         self._far = _NONE  # those that were met while searching for the target
 
+    def __len__(self) -> int:
+        return len(self._near) + len(self._far)
+
     def shift(self, camera: Array) -> None:
         self._near, self._far = self._near + camera, self._far + camera
 
-    def handicaps(self, centres: Array, expected: Array, size: Array) -> Array | None:
+    def handicaps(self, centres: Array, expected: Array, size: Array) -> Array:
         """A factor for each cell: low if it points at a look-alike, and clearly not at where the target is expected."""
-        if not len(self._near) and not len(self._far):
-            return None
         to_rival = np.abs((centres[..., None, :] - np.vstack([self._near, self._far])) / size).max(-1).min(-1)
         known = (to_rival < SAME) & (np.abs((centres - expected) / size).max(-1) > np.maximum(2 * to_rival, APART))
         return np.where(known, np.float32(HANDICAP), np.float32(1))

@@ -8,12 +8,15 @@ from itertools import cycle
 import cv2
 import numpy as np
 
+from siamtrack.engines import Query
 from siamtrack.geometry import Array
 from siamtrack.picture import Picture
 from siamtrack.tracking.appearance import Appearance
 
 SPACING = 0.7  # between windows, as a share of their side
 GLANCE = 128  # the side of a glance, in the pixels of the target's miniature
+NEAR_TURNS = 40  # windows for which the sweep moves along with the expected place
+EAGER_TURNS = 100
 LIKENESSES = 3  # places kept from a glance
 
 
@@ -24,23 +27,24 @@ def widening_scan(centre: Array, spacing: float, bounds: Array) -> Iterator[Arra
         for middle, bound in zip(centre, bounds, strict=True)
     )
     for sweep in itertools.count(1):
-        reach = 1.5 ** min(sweep, 30)
+        reach = 3 ** min(sweep - 1, 30)
         steps = np.stack(np.meshgrid(across[abs(across) <= reach], down[abs(down) <= reach]), -1).reshape(-1, 2)
         for step in steps[np.argsort(np.hypot(*steps.T), kind="stable")][len(steps) > 1 :]:
             yield np.clip(centre + step * spacing, 0, bounds)
 
 
 class Scan:
-    """Places and sizes at which to search during one spell of being lost.
+    """The windows to search during one spell of being lost.
 
-    A sweep of the whole frame takes hundreds of windows if the target is small. So every other window goes to a place
+    A sweep of the whole frame takes hundreds of windows if the target is small. So every third window goes to a place
     whose pixels resemble the target's, found by a glance that covers dozens of windows at once.
     """
 
     def __init__(
         self, appearance: Appearance, centre: Array, size: Array, first_size: Array, bounds: tuple[int, int]
     ) -> None:
-        self._appearance, self._size, self._turn = appearance, size, 0
+        self._appearance, self._start, self._size = appearance, centre, size
+        self._turn = self._frames = 0
         window = appearance.query(centre, size)
         self._windows = widening_scan(centre, SPACING * window.side / window.zoom, np.array(bounds))
         # The target may have come nearer or gone further, or its box may have drifted before it was lost.
@@ -52,6 +56,34 @@ class Scan:
         self._tiles = cycle(tiles[np.argsort(np.hypot(*(tiles - centre).T), kind="stable")])
         self._tiled = len(tiles) > 1
         self._likenesses: list[tuple[float, list[float]]] = []
+        self._urgent: Query | None = None
+
+    @property
+    def tired(self) -> bool:
+        """Whether the search has gone on so long that a frame should get no more than its first pass."""
+        return self._turn > EAGER_TURNS
+
+    def takes_first_pass(self) -> bool:
+        """Call once a frame. After a while, the place where the target was expected needs only every third."""
+        self._frames += 1
+        return self._urgent is not None or (self._frames > 5 and self._frames % 3 > 0)
+
+    def put_first(self, centre: Array, size: Array) -> None:
+        """Look here next, to confirm what there was no pass left for."""
+        self._urgent = self._appearance.query(centre, size)
+
+    def next(self, picture: Picture, expected: Array) -> Query:
+        """`expected` is where the target would be by now."""
+        if urgent := self._urgent:
+            self._urgent = None
+            return urgent
+        self._turn += 1
+        if self._turn % 3 == 1:
+            if self._tiled or not self._likenesses:
+                self._glance(picture)
+            return self._appearance.query(np.array(self._likenesses.pop(0)[1]), self._size)
+        place = next(self._windows) + (expected - self._start if self._turn < NEAR_TURNS else 0)
+        return self._appearance.query(np.clip(place, 0, picture.size), next(self._sizes))
 
     def _glance(self, picture: Picture) -> None:
         tile, miniature, zoom = next(self._tiles), self._appearance.miniature, self._appearance.miniature_zoom
@@ -63,11 +95,3 @@ class Scan:
             self._likenesses.append((error, np.clip(place, 0, picture.size).tolist()))
             errors[max(y - 10, 0) : y + 11, max(x - 10, 0) : x + 11] = 1e12
         self._likenesses = sorted(self._likenesses)[:LIKENESSES]
-
-    def next(self, picture: Picture) -> tuple[Array, Array]:
-        self._turn += 1
-        if self._turn % 2 == 0:
-            return next(self._windows), next(self._sizes)
-        if self._tiled or not self._likenesses:
-            self._glance(picture)
-        return np.array(self._likenesses.pop(0)[1]), self._size
