@@ -26,6 +26,10 @@ class Picture:
         """RGB as `cv2.warpAffine` would give it, padded with the RGB colour `fill`."""
         raise NotImplementedError
 
+    def warp_grey(self, matrix: Array, size: tuple[int, int]) -> Array:
+        """Brightness alone, padded with black."""
+        return cv2.cvtColor(self.warp(matrix, size, (0, 0, 0)), cv2.COLOR_RGB2GRAY)
+
     def rgb(self) -> Image:
         """The whole picture. It may be the caller's own array."""
         raise NotImplementedError

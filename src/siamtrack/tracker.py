@@ -1,15 +1,17 @@
 """The public trackers."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
-from siamtrack.engines import BatchEngine, Query
+from siamtrack.engines import BatchEngine, Query, Response
 from siamtrack.errors import InputError
 from siamtrack.geometry import checked_box, warn_if_mostly_outside
 from siamtrack.picture import Picture, Pictures
+from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.motion import View
 from siamtrack.tracking.target import Look, Result, Target
 from siamtrack.zoo import Model, Name, find_model
@@ -66,16 +68,26 @@ class _Loaded:
     def _helpers(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self._threads - 1, "siamtrack")
 
-    def _side_by_side(self, update: Callable[[Target], Result]) -> dict[int, Result]:
-        waiting = iter(list(self._targets.items()))
+    def _side_by_side(self, view: View) -> dict[int, Result]:
+        """Helpers run the network, which needs no GIL. This thread does the rest, and helps when it would wait."""
 
-        def work() -> dict[int, Result]:
-            return {number: update(target) for number, target in waiting}
+        def search(query: Query) -> Response:
+            return self._engine.search(query.crop(view.picture), query.template)
 
-        helpers = [self._helpers.submit(work) for _ in range(min(self._threads, len(self._targets)) - 1)]
-        results = work()
-        for helper in helpers:
-            results |= helper.result()
+        results: dict[int, Result] = {}
+        waiting: deque[tuple[int, Query, Future[Response]]] = deque()
+        with one_thread:
+            for number, target in self._targets.items():
+                if isinstance(aim := target.aim(view), Query):
+                    waiting.append((number, aim, self._helpers.submit(search, aim)))
+                else:
+                    results[number] = aim
+            while waiting:
+                stolen = not waiting[0][2].done() and waiting[-1][2].cancel()
+                number, query, coming = waiting.pop() if stolen else waiting.popleft()
+                results[number] = self._targets[number].settle(
+                    view, query, search(query) if stolen else coming.result()
+                )
         return {number: results[number] for number in self._targets}
 
     def _in_one_batch(self, engine: BatchEngine, view: View) -> dict[int, Result]:
@@ -93,7 +105,9 @@ class _Loaded:
         view = View(picture)
         if isinstance(self._engine, BatchEngine):
             return self._in_one_batch(self._engine, view)
-        return self._side_by_side(lambda target: target.update(view))
+        if min(self._threads, len(self._targets)) > 1:
+            return self._side_by_side(view)
+        return {number: target.update(view) for number, target in self._targets.items()}
 
 
 class Tracker(_Loaded):

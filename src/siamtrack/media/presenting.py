@@ -1,6 +1,7 @@
 """Show decoded video frames as a player does: upright, with square pixels and true colours."""
 
 import struct
+from functools import cache, lru_cache
 from typing import cast
 
 import av
@@ -33,13 +34,27 @@ def _display_turn(frame: av.VideoFrame) -> Array:
     return turn if np.abs(turn).sum() == 2 else np.eye(2, dtype=int)
 
 
-def _to_rgb(frame: av.VideoFrame) -> Array:
-    """The 3x4 map from a frame's Y, U, V and 1 to RGB."""
-    red, blue = _RED_AND_BLUE.get(frame.colorspace, (0.299, 0.114))
-    green, full = 1 - red - blue, frame.color_range == 2 or frame.format.name.startswith("yuvj")
+@cache
+def _to_rgb(space: int, full: bool) -> Array:
+    """The 3x4 map from Y, U, V and 1 to RGB."""
+    red, blue = _RED_AND_BLUE.get(space, (0.299, 0.114))
+    green = 1 - red - blue
     mix = np.array([[1, 0, 1 - red], [1, -blue * (1 - blue) / green, -red * (1 - red) / green], [1, 1 - blue, 0]])
     mix *= [1, 2, 2] if full else [255 / 219, 510 / 224, 510 / 224]
     return np.column_stack([mix, -mix @ [0 if full else 16, 128, 128]])
+
+
+@lru_cache(1024)
+def _from_rgb(space: int, full: bool, colour: Colour) -> list[float]:
+    matrix = _to_rgb(space, full)
+    return np.linalg.solve(matrix[:, :3], colour - matrix[:, 3]).tolist()
+
+
+@lru_cache(64)
+def _plane_to_picture(shape: tuple[int, int], stored: tuple[int, int], turn: tuple[int, ...]) -> Array:
+    """The 3x3 map from a plane's pixels to those of the picture as it is shown."""
+    extent, linear = np.array(shape[::-1]), np.reshape(turn, (2, 2))
+    return np.vstack([placement(linear * (stored / extent), extent / 2, np.abs(linear) @ stored / 2), [0, 0, 1]])
 
 
 class PlanarPicture(Picture):
@@ -50,23 +65,25 @@ class PlanarPicture(Picture):
             np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
             for plane in frame.planes
         ]
-        self._colours, self._stored, self._turn = _to_rgb(frame), stored, turn
+        self._coding = frame.colorspace, frame.color_range == 2 or frame.format.name.startswith("yuvj")
+        self._stored, self._turn = stored, turn
         self.size = stored if turn[0, 0] else stored[::-1]
 
+    def _warp_plane(self, number: int, matrix: Array, size: tuple[int, int], fill: Colour) -> Array:
+        plane = self._planes[number]
+        mapping = _plane_to_picture(plane.shape, self._stored, tuple(self._turn.flat))
+        return cv2.warpAffine(plane, matrix @ mapping, size, borderValue=_from_rgb(*self._coding, fill)[number])
+
     def warp(self, matrix: Array, size: tuple[int, int], fill: Colour) -> Image:
-        fills = np.linalg.solve(self._colours[:, :3], fill - self._colours[:, 3]).tolist()
-        linear = matrix[:, :2] @ self._turn
-        middle = matrix @ [(self.size[0] - 1) / 2, (self.size[1] - 1) / 2, 1] + 0.5
-        warped = []
-        for plane, value in zip(self._planes, fills, strict=True):
-            extent = np.array(plane.shape[::-1])
-            own = placement(linear * (self._stored / extent), extent / 2, middle)
-            warped.append(cv2.warpAffine(plane, own, size, borderValue=value))
-        return cv2.transform(cv2.merge(warped), self._colours)
+        planes = [self._warp_plane(number, matrix, size, fill) for number in range(3)]
+        return cv2.transform(cv2.merge(planes), _to_rgb(*self._coding))
+
+    def warp_grey(self, matrix: Array, size: tuple[int, int]) -> Array:
+        return self._warp_plane(0, matrix, size, (0, 0, 0))
 
     def rgb(self) -> Image:
         planes = [each if each.shape[::-1] == self._stored else cv2.resize(each, self._stored) for each in self._planes]
-        return cv2.transform(cv2.merge([_orient(plane, self._turn) for plane in planes]), self._colours)
+        return cv2.transform(cv2.merge([_orient(plane, self._turn) for plane in planes]), _to_rgb(*self._coding))
 
 
 class Presenter:

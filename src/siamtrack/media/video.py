@@ -34,6 +34,9 @@ class VideoFile(Footage):
     def __init__(self, path: Path) -> None:
         self.path, self.paths, self.name = path, [path], path.name
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return VideoFile, (self.path,)  # a decoded frame cannot be sent to another process
+
     def _open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
         return open_video(str(self.path.absolute()), self.path, "file")
 
@@ -77,16 +80,27 @@ class VideoFile(Footage):
             entries = [number for number, stamp in enumerate(stamps) if keys[stamp] or not number]
             return _Index(list(map(Clock(stream), stamps)), stamps, entries)
 
+    def _opening(self, decoded: Iterator[av.VideoFrame]) -> av.VideoFrame:
+        if (first := next(decoded, None)) is None:
+            raise InputError(f"{self.path} has no frames")
+        return first
+
+    @cached_property
+    def _first(self) -> av.VideoFrame:
+        """It decides how all frames are shown, wherever reading starts."""
+        with self._open() as (container, stream):
+            return self._opening(decode(stream, packets(container, stream, ignore), ignore))
+
     def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
         with self._open() as (container, stream):
             faults: list[str] = []
             clock, number, time, warned = Clock(stream), -1, 0.0, False
-            decoded = decode(stream, packets(container, stream, faults.append), faults.append)
-            if (first := next(decoded, None)) is None:
-                raise InputError(f"{self.path} has no frames")
-            show, decoded, index = Presenter(stream, first, self.path), chain([first], decoded), None
             if start and (sought := self._seek(container, stream, start, faults.append)):
-                decoded, index = sought, self._index
+                first, decoded, index = self._first, sought, self._index
+            else:
+                decoded, index = decode(stream, packets(container, stream, faults.append), faults.append), None
+                decoded = chain([first := self._opening(decoded)], decoded)
+            show = Presenter(stream, first, self.path)
             period = 1 / frame_rate(stream)
             for frame in decoded:
                 number, earlier, time = number + 1, time, clock(frame.pts)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array
+from siamtrack.geometry import Array, placement
 from siamtrack.picture import Picture
 
 SIDE = 20  # pixels of the patch, whatever the box's shape
@@ -11,7 +11,8 @@ REACH = 4
 
 
 def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
-    return cv2.cvtColor(picture.smooth_crop(centre, scale, side, (0, 0, 0)), cv2.COLOR_RGB2GRAY)
+    fine = picture.warp_grey(placement(2 * scale, centre, side), (2 * side, 2 * side))
+    return cv2.resize(fine, (side, side), interpolation=cv2.INTER_AREA)
 
 
 def _vertex(before: float, peak: float, after: float) -> float:

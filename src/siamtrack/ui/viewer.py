@@ -51,7 +51,7 @@ class Viewer:
         if not 0 <= number < len(self._footage.times):
             raise InputError(f"there is no frame {number}")
         if not 0 <= self._next <= number or number - self._next > 12:
-            self._reader = self._footage.frames(max(self._footage.entry(number), number - 3), report=ignore)
+            self._reader = self._footage.frames(max(self._footage.entry(number), number - 10), report=ignore)
         self._next = -1
         for frame in self._reader:
             self.keep(frame)
