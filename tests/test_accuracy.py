@@ -10,7 +10,7 @@ import pytest
 VIDEOS = ["dtb-BMX3", "otb-Jogging-2", "otb-MotorRolling", "otb-Skiing", "tir-horse", "uav-wakeboard7", "vot-book"]
 
 
-@pytest.mark.parametrize(("model", "floor"), [("base", 0.67), ("siamot", 0.67), ("siamrfl", 0.58)])
+@pytest.mark.parametrize(("model", "floor"), [("base", 0.67), ("nano", 0.58), ("siamot", 0.67), ("siamrfl", 0.58)])
 def test_success_on_real_video(cli, shared, model, floor):
     Path("truth").mkdir()
     for name in VIDEOS:

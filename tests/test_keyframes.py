@@ -96,6 +96,8 @@ def test_a_file_as_people_save_it(cli, clip, content):
         ("frame,id,x,y,w,h,label\n0,0,1,2,3,4,cat\n5,0,1,2,3,4,dog", "both 'cat' and 'dog'"),
         ("frame,x,y,w,h\n0,1,2,3,4\n99,1,2,3,4", "frame 99 is past the last frame"),
         ("frame,x,y,w,h\n0,1,2,3,4\n9,700,2,3,4", "outside the 640x360 frame"),
+        ('frame,x,y,w,h\n0,"1,300",2,3,4', "x is 1,300, whose mark may be"),
+        ("frame;x;y;w;h\n1.000;1;2;3;4", "frame is 1.000, whose mark may be"),
         ("frame,x,y,w,h\n0,,,,", "no keyframe with a box"),
     ],
 )

@@ -1,3 +1,5 @@
+import json
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -150,3 +152,14 @@ main(["train", ".", "-o", "run"])
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.count("\n") == 2 * (1 + len(clip.frames))
     assert done.returncode == 2 and "pip install '.[train]'" in done.stderr
+
+
+def test_a_model_saved_before_the_newer_settings_existed_still_flags_and_recovers(tmp_path, clip):
+    shutil.copytree(SHIPPED / "base", folder := tmp_path / "mine")
+    settings = {"online": "ridge", "lost_threshold": 0.25, "resume_threshold": 0.35, "redetect": True}
+    spec = {"version": 1, "network": {"cascade": True, "fusion_width": 16}, "settings": settings}
+    (folder / "model.json").write_text(json.dumps(spec))
+    results = follow(
+        Tracker(folder), [frame * (number != 5) for number, frame in enumerate(clip.frames)], clip.boxes[0]
+    )
+    assert [number for number, result in enumerate(results) if result.lost] == [5]

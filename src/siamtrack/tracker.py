@@ -85,9 +85,8 @@ class _Loaded:
             while waiting:
                 stolen = not waiting[0][2].done() and waiting[-1][2].cancel()
                 number, query, coming = waiting.pop() if stolen else waiting.popleft()
-                results[number] = self._targets[number].settle(
-                    view, query, search(query) if stolen else coming.result()
-                )
+                response = search(query) if stolen else coming.result()
+                results[number] = self._targets[number].settle(view, query, response)
         return {number: results[number] for number in self._targets}
 
     def _in_one_batch(self, engine: BatchEngine, view: View) -> dict[int, Result]:

@@ -49,6 +49,7 @@ def checked_label(text: str, origin: object) -> str:
 class Record:
     place: str  # the file and the line, for messages
     cells: dict[str, str]  # without the empty ones
+    separator: str
 
     def number(self, column: str, default: float | None = None) -> float:
         if column not in self.cells and default is not None:
@@ -56,6 +57,11 @@ class Record:
         text = self.cells.get(column, "")
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and column in ("frame", "id"):
             text = text.replace(",", "")  # a whole number, so its comma groups thousands
+        doubtful = (
+            r"[1-9]\d{0,2}\.000" if column in ("frame", "id") else r"[1-9],\d{3}" if self.separator == "," else ""
+        )
+        if text and re.fullmatch(doubtful, text):
+            raise InputError(f"{self.place}: {column} is {text}, whose mark may be for thousands or for decimals")
         if (value := as_number(text.replace(",", "."))) is None or not math.isfinite(value) or abs(value) > LARGEST:
             raise InputError(f"{self.place}: {column} must be a number, got {text[:40]!r}")
         return value
@@ -124,7 +130,7 @@ def read_records(path: Path, needed: tuple[str, ...]) -> list[Record]:
             raise InputError(f"{path}, line {line}: {len(cells)} values under {len(columns)} columns")
         if list(map(_column, cells[:4])) != columns[:4]:  # files that were joined repeat their header
             named = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
-            records.append(Record(f"{path}, line {line}", named))
+            records.append(Record(f"{path}, line {line}", named, separator))
     if not records:
         raise InputError(f"{path} has no rows under its header")
     return records
