@@ -91,6 +91,7 @@ class Settings(Config, frozen=True):
     template_rate: Share = 0.2
 
     calibration: tuple[Annotated[float, Meta(ge=-1e3, le=1e3)], ...] = ()
+    odds_factor: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
     lost_threshold: Share = 0.0
     resume_threshold: Share = 0.3
     redetect: bool = False

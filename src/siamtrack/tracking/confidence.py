@@ -35,6 +35,11 @@ def chance(weights: Sequence[float], evidence: Evidence) -> float:
     return 0.5 + 0.5 * math.tanh(sum(map(mul, (*weights, -NEW_SCENE), evidence)) / 2)
 
 
+def with_odds(score: float, factor: float) -> float:
+    """Mishaps are rarer in real footage than in the episodes that a score is fitted on, which scales its odds."""
+    return min(factor * score / (1 + (factor - 1) * score), 1.0)
+
+
 class _Colours:
     """The palette of something as it first was, and as it has lately been."""
 

@@ -12,7 +12,7 @@ from siamtrack.spec import ModelSpec
 from siamtrack.tracking.appearance import Appearance
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.colours import box_palette
-from siamtrack.tracking.confidence import Evidence, Witness, chance
+from siamtrack.tracking.confidence import Evidence, Witness, chance, with_odds
 from siamtrack.tracking.motion import Motion, View
 from siamtrack.tracking.patch import Patch
 from siamtrack.tracking.picking import Pick, pick
@@ -129,7 +129,7 @@ class Target:
             self._keep_in_view(look)
         if self._motion:
             self._motion.missed(self._centre)
-        return Result(self._result.box, min(look.score, needed), True)
+        return Result(self._result.box, with_odds(min(look.score, needed), settings.odds_factor), True)
 
     def _ask(self, picture: Picture, query: Query) -> Response:
         return self._engine.search(query.crop(picture), query.template)
@@ -166,7 +166,7 @@ class Target:
         settings, picture, before = self._settings, view.picture, self._result.box
         size = self._size + settings.size_rate * look.pick.trust * (settings.size_gain * look.box.size - self._size)
         self._size = _within(size, self._smallest, picture.size)
-        self._move(picture, look.box.centre, look.score)
+        self._move(picture, look.box.centre, with_odds(look.score, settings.odds_factor))
         self._witness.remember(look.pick, look.colours, view.palette)
         self._appearance.learn(picture, self._centre, self._size, look.query, look.pick)
         if self._motion:

@@ -16,7 +16,7 @@ from siamtrack.ui.document import Key, Stretch
 from siamtrack.ui.project import Project
 
 SAVE_SECONDS = 0.08
-SURE = 0.9  # the score of a row from which tracking that was stopped may carry on
+SURE = 0.95  # the score of a row from which tracking that was stopped may carry on
 
 
 class Worker:

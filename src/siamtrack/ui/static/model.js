@@ -3,7 +3,7 @@
 const COLOURS = ["#4ade80", "#60a5fa", "#e879f9", "#22d3ee", "#a3e635", "#c4b5fd", "#f9a8d4", "#5eead4"];
 export const LOST = "#ef4444";
 export const DOUBT = "#fbbf24";
-const DOUBTFUL_SCORE = 0.5;
+const DOUBTFUL_SCORE = 0.75;
 const DOUBT_GAP = 10; // doubtful frames that lie closer than this are one stop
 
 export const model = {
