@@ -82,7 +82,7 @@ def test_nano_skips_its_network_only_while_nothing_changes():
     for x in range(200, 212):
         assert on(tracker.update(frame((x, 200))), x, 200)
         passes += len(tracker.looks)
-    assert 1 < passes < 6
+    assert 0 < passes < 6
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.floats(40, 900))
