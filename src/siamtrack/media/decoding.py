@@ -32,7 +32,7 @@ def open_video(
         if stream.codec_context is None:
             raise InputError(f"{name} is not a readable video: FFmpeg has no decoder for it")
         check_size(stream.codec_context.width, stream.codec_context.height, name)
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         yield container, stream
 
 

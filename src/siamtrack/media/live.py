@@ -93,14 +93,15 @@ class Stream(Live):
     def _receive(self, report: Report) -> Iterator[Frame]:
         def broken(fault: str) -> None:
             if not self._address.startswith(("udp", "rtp")):  # these have no other way to end
-                report(f"{self.name} broke off: {'it fell silent' if 'exit' in fault else fault}")
+                silent = re.search("exit|timed out", fault)  # PyAV's words for it differ between versions
+                report(f"{self.name} broke off: {'it fell silent' if silent else fault}")
 
         with open_video(self._address, self.name, ",".join([*SCHEMES, "tls", "crypto"]), SILENCE) as (
             container,
             stream,
         ):
             self._fps, self._recorded = frame_rate(stream), (container.duration or 0) > 0
-            stream.thread_type = "SLICE"  # threads that each take a frame would hold the newest ones back
+            stream.codec_context.thread_type = "SLICE"  # threads that each take a frame would hold the newest ones back
             clock, show = Clock(stream), None
             # A stream that is joined midway starts with packets that cannot be decoded.
             for number, frame in enumerate(decode(stream, packets(container, stream, broken), ignore)):
