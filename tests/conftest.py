@@ -1,5 +1,6 @@
 import contextlib
 import io
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from siamtrack.scene import write_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).parents[2] / "shared"
 
