@@ -70,22 +70,18 @@ class _Loaded:
 
     def _side_by_side(self, view: View) -> dict[int, Result]:
         """Helpers run the network, which needs no GIL. This thread does the rest, and helps when it would wait."""
-
-        def search(query: Query) -> Response:
-            return self._engine.search(query.crop(view.picture), query.template)
-
         results: dict[int, Result] = {}
         waiting: deque[tuple[int, Query, Future[Response]]] = deque()
         with one_thread:
             for number, target in self._targets.items():
                 if isinstance(aim := target.aim(view), Query):
-                    waiting.append((number, aim, self._helpers.submit(search, aim)))
+                    waiting.append((number, aim, self._helpers.submit(aim.ask, self._engine, view.picture)))
                 else:
                     results[number] = aim
             while waiting:
                 stolen = not waiting[0][2].done() and waiting[-1][2].cancel()
                 number, query, coming = waiting.pop() if stolen else waiting.popleft()
-                response = search(query) if stolen else coming.result()
+                response = query.ask(self._engine, view.picture) if stolen else coming.result()
                 results[number] = self._targets[number].settle(view, query, response)
         return {number: results[number] for number in self._targets}
 
@@ -146,7 +142,7 @@ class MultiTracker(_Loaded):
     def init(self, frame: Any, boxes: Iterable[Iterable[float]]) -> dict[int, Result]:
         """Forget all targets and start on `boxes`, which get the ids 0, 1 and so on."""
         pictures, boxes = Pictures(self._bgr), list(boxes)
-        _check_count(len(boxes))
+        check_target_count(len(boxes))
         picture = pictures(frame)
         started = [self._start(picture, box) for box in boxes]
         self._pictures, self._next_id = pictures, len(boxes)
@@ -155,7 +151,7 @@ class MultiTracker(_Loaded):
 
     def add(self, frame: Any, box: Iterable[float]) -> int:
         """Start on one more object in `frame`, and return its id. It is first looked for in the next update."""
-        _check_count(len(self) + 1)
+        check_target_count(len(self) + 1)
         self._targets[self._next_id] = self._start(self._pictures(frame), box)[0]
         self._next_id += 1
         return self._next_id - 1
@@ -173,6 +169,6 @@ class MultiTracker(_Loaded):
         return self._update(frame)
 
 
-def _check_count(targets: int) -> None:
+def check_target_count(targets: int) -> None:
     if targets > MOST_TARGETS:
         raise InputError(f"{targets} targets are over the limit of {MOST_TARGETS}")

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections import Counter
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -89,7 +88,7 @@ def track_list(
 
     def fail(video: Path, message: str) -> None:
         tally.failed.append(video.name)
-        logger.warning("failed: %s", message if re.search(re.escape(video.name), message) else f"{video}: {message}")
+        logger.warning("failed: %s", message if video.name in message else f"{video}: {message}")
 
     jobs = {}
     for video, result in results.items():

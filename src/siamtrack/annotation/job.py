@@ -65,8 +65,7 @@ def export(
     """Write rows that were tracked earlier. Their times are taken from the footage."""
     if not rows:
         raise InputError("there are no boxes to write")
-    if (last := max(row.frame for row in rows)) >= len(footage.times):
-        raise InputError(f"frame {last} is past the last frame of {footage.name}, {len(footage.times) - 1}")
+    footage.check_number(max(row.frame for row in rows))
     plan = Plan(list({row.id: Keyframe(row.frame, row.id, row.box) for row in rows}.values()), labels)
     outputs.check(footage, plan, inputs)
     annotation = annotate(footage, plan, (row._replace(time=footage.times[row.frame]) for row in rows))

@@ -89,8 +89,8 @@ def check_plan(footage: Footage, plan: Plan) -> None:
     latest = max(plan.first or 0, *(key.frame for key in plan.keyframes))
     if footage.live and latest:
         raise InputError(f"{footage.name} is live, so boxes can be given only for its first frame")
-    if latest and latest >= len(footage.times):
-        raise InputError(f"frame {latest} is past the last frame of {footage.name}, {len(footage.times) - 1}")
+    if latest:
+        footage.check_number(latest)
     if not any(_stretches(plan)):
         raise InputError("no target is in sight between the start and the stop")
     for key in plan.keyframes if latest else ():

@@ -12,7 +12,7 @@ from siamtrack.formats.rows import Keyframe
 from siamtrack.formats.tables import Record, checked_label
 from siamtrack.geometry import Box
 from siamtrack.media.footage import Footage
-from siamtrack.tracker import MOST_TARGETS
+from siamtrack.tracker import check_target_count
 
 BOX_COLUMNS = "x", "y", "w", "h"
 
@@ -28,8 +28,7 @@ class Plan:
     ends: Mapping[int, int] = field(default_factory=dict)  # the last frames of targets that stop sooner
 
     def __post_init__(self) -> None:
-        if len(self.targets) > MOST_TARGETS:
-            raise InputError(f"{len(self.targets)} targets are over the limit of {MOST_TARGETS}")
+        check_target_count(len(self.targets))
         for target, keys in self.targets.items():
             if not any(key.box for key in keys):
                 raise InputError(f"target {target} has no keyframe with a box")

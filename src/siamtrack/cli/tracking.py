@@ -1,6 +1,5 @@
 """Commands that track."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +133,6 @@ def ui_command(source: Path, project: Path | None, port: int, browser: bool, fps
     def announce(address: str) -> None:
         click.echo(f"Open {address}")
         click.echo(f"Work is saved in {saved} as it happens. Press Ctrl-C to stop.", err=True)
-        sys.stdout.flush()
         if browser:
             click.launch(address)
 

@@ -31,6 +31,9 @@ class Query(NamedTuple):
     def crop(self, picture: Picture) -> Image:
         return picture.crop(self.centre, self.zoom, self.side, self.fill)
 
+    def ask(self, engine: "Engine", picture: Picture) -> Response:
+        return engine.search(self.crop(picture), self.template)
+
     def places(self, response: Response) -> Array:
         """The centres of a response's boxes in the frame."""
         return self.centre + response.boxes[..., :2] / self.zoom

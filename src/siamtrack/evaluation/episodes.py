@@ -14,7 +14,7 @@ Mishap = Callable[[Image, Box, int], Shot]  # is also given the number of frames
 
 def _warped(image: Image, box: Box, linear: Array, shift: Array) -> Shot:
     size = image.shape[1::-1]
-    moved = Box.around(box.centre + shift, np.abs(linear) @ box.size if linear[0, 1] == 0 else box.size)
+    moved = Box.around(box.centre + shift, box.size)
     seen = cv2.warpAffine(image, placement(linear, box.centre, moved.centre), size, borderMode=cv2.BORDER_WRAP)
     return seen, moved if ((moved.centre > 0) & (moved.centre < size)).all() else None
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from siamtrack.errors import InputError
 from siamtrack.formats.rows import Annotation, Row, in_order
 from siamtrack.formats.tables import read_records
-from siamtrack.geometry import Box
 
 COLUMNS = "frame", "time", "id", "x", "y", "w", "h", "score", "lost"
 
@@ -43,9 +42,7 @@ def read_track_csv(path: Path) -> tuple[list[Row], dict[int, str]]:
         if (box := record.box()) is None:
             raise InputError(f"{record.place}: the box is missing")
         target, score = record.whole("id", 0), record.number("score", 1.0)
-        rows.append(
-            Row(record.whole("frame"), record.number("time", 0.0), target, Box(*box), score, record.flag("lost"))
-        )
+        rows.append(Row(record.whole("frame"), record.number("time", 0.0), target, box, score, record.flag("lost")))
         if label := record.label():
             labels[target] = label
     return in_order(rows), labels

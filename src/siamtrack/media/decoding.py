@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import av
@@ -50,16 +51,11 @@ def packets(container: InputContainer, stream: av.VideoStream, report: Report) -
 
 def decode(stream: av.VideoStream, source: Iterable[av.Packet], report: Report) -> Iterator[av.VideoFrame]:
     """The frames of the packets that can be decoded."""
-    decoder = stream.codec_context
-    for packet in source:
+    for packet in chain(source, [None]):  # None drains the decoder
         try:
-            yield from decoder.decode(packet)
+            yield from stream.codec_context.decode(packet)
         except av.FFmpegError as error:
             report(error.strerror or "")
-    try:
-        yield from decoder.decode(None)
-    except av.FFmpegError as error:
-        report(error.strerror or "")
 
 
 class Clock:

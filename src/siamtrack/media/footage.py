@@ -69,6 +69,10 @@ class Footage:
         """The frames' width and height."""
         return next(self.frames(report=ignore)).picture.size
 
+    def check_number(self, number: int) -> None:
+        if number >= len(self.times):
+            raise InputError(f"frame {number} is past the last frame of {self.name}, {len(self.times) - 1}")
+
     def entry(self, number: int) -> int:
         """The last frame up to `number` that can be read without decoding those before it."""
         return number

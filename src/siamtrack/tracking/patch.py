@@ -1,4 +1,4 @@
-"""Follow a target by its pixels alone for a frame or two, which costs a tenth of a pass of the network."""
+"""Follow a target by its pixels alone for a few frames, which costs a tenth of a pass of the network."""
 
 import cv2
 import numpy as np

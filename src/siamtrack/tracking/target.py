@@ -79,7 +79,7 @@ class Target:
 
     def update(self, view: View) -> Result:
         aimed = self.aim(view)
-        return aimed if isinstance(aimed, Result) else self.settle(view, aimed, self._ask(view.picture, aimed))
+        return aimed if isinstance(aimed, Result) else self.settle(view, aimed, aimed.ask(self._engine, view.picture))
 
     def aim(self, view: View) -> Query | Result:
         """What to ask the network, or the result if this frame does not need it."""
@@ -130,9 +130,6 @@ class Target:
         if self._motion:
             self._motion.missed(self._centre)
         return Result(self._result.box, with_odds(min(look.score, needed), settings.odds_factor), True)
-
-    def _ask(self, picture: Picture, query: Query) -> Response:
-        return self._engine.search(query.crop(picture), query.template)
 
     def _judge(self, view: View, query: Query, response: Response, windowed: bool) -> Look:
         settings, online = self._settings, self._appearance.online_scores(response)
@@ -200,11 +197,11 @@ class Target:
             if look.score >= needed / 3 and (self._gaps >= TRACE_GAPS or len(self.looks) > 1):
                 size = _within(look.box.size, self._smallest, picture.size)
                 query = self._appearance.query(look.box.centre, size, first=True)
-                look = self._judge(view, query, self._ask(picture, query), windowed=True)
+                look = self._judge(view, query, query.ask(self._engine, picture), windowed=True)
                 return look if look.score >= needed and look.evidence.colours < UNLIKE else None
             if not (window := self._next_window(picture, look)):
                 return None
-            look = self._judge(view, window, self._ask(picture, window), windowed=False)
+            look = self._judge(view, window, window.ask(self._engine, picture), windowed=False)
         if look.score >= needed / 3 and self._scan and not to_beat:
             self._scan.put_first(look.box.centre, look.query.size)
         return None
