@@ -1,10 +1,11 @@
 """Run a plan on footage, from file to files. What cannot be finished is kept under other names."""
 
 import shutil
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -77,6 +78,21 @@ def export(
         _write_plot(footage, annotation, outputs.plot)
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. Between encoding and writing, it would cost a video its key frame."""
+    caught: list[int] = []
+    kinds = signal.SIGINT, signal.SIGTERM
+    usual = [signal.signal(kind, lambda number, _: caught.append(number)) for kind in kinds]
+    try:
+        yield
+    finally:
+        for kind, handler in zip(kinds, usual, strict=True):
+            signal.signal(kind, handler)
+    if caught:
+        signal.raise_signal(caught[0])
+
+
 class _Job:
     def __init__(self, footage: Footage, plan: Plan, outputs: Outputs) -> None:
         self.footage, self.plan, self.outputs = footage, plan, outputs
@@ -97,13 +113,14 @@ class _Job:
         total = expected_steps(self.footage, self.plan) or None
         try:
             for frame, rows, revised in tqdm(steps, total=total, unit="frame", leave=False, disable=None):
-                self.frames, self.lost = self.frames + 1, self.lost + sum(row.lost for row in rows)
-                if self.journalled:
-                    self.journal.add(rows)
-                if self.rows is not None:
-                    self.rows += rows + revised
-                if clip and rows:
-                    clip(frame, rows)
+                with _uninterrupted() if self.footage.live else nullcontext():
+                    self.frames, self.lost = self.frames + 1, self.lost + sum(row.lost for row in rows)
+                    if self.journalled:
+                        self.journal.add(rows)
+                    if self.rows is not None:
+                        self.rows += rows + revised
+                    if clip and rows:
+                        clip(frame, rows)
         except KeyboardInterrupt:
             if not self.footage.live or not self.frames:  # for a camera, this is the usual way to finish
                 raise
