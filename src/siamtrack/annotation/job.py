@@ -133,7 +133,8 @@ class _Job:
             self.lost = sum(row.lost for row in annotation.rows)
         for path in outputs.results:
             if annotation:
-                write_result(annotation, name := self.rename(path), outputs.format_of(path))
+                name = (self.faults and self.journal.standing_for(path)) or self.rename(path)
+                write_result(annotation, name, outputs.format_of(path))
                 written.append(name)
             elif self.journal.path and not self.faults:
                 with replacing(path) as scratch, scratch.open("wb") as copy, self.journal.path.open("rb") as rows:
@@ -147,7 +148,7 @@ class _Job:
         return written
 
     def whereabouts(self, paths: Iterable[Path | None]) -> str:
-        kept = ", ".join(str(path) for path in paths if path)
+        kept = ", ".join(str(path) for path in dict.fromkeys(paths) if path)
         return f". The run is incomplete, and the rows so far are in {kept}" if kept else ". The run is incomplete"
 
 
@@ -165,8 +166,6 @@ def track_footage(
             job.take(steps, clip if outputs.needs_frames and plan.one_pass else None)
         if not job.journal.rows and not job.rows:
             raise InputError(job.faults[0] if job.faults else f"{footage.name} has no frames in that range")
-        if job.faults and job.rows:
-            job.journal.close(keep=False)  # its name is wanted, and all its rows are written again
         written = job.deliver()
     except BaseException as error:
         job.journal.close(keep=True)
@@ -175,7 +174,7 @@ def track_footage(
         if isinstance(error, InputError | OSError) and job.frames:
             raise RunError(reason(error) + job.whereabouts([job.journal.path])) from None
         raise
-    job.journal.close(keep=bool(job.faults))
+    job.journal.close(keep=bool(job.faults) and (not written or job.journal.path in written))
     if job.faults:
         raise RunError(describe_faults(job.faults) + job.whereabouts([job.journal.path, *written]))
     return Summary(job.frames, job.lost, time.perf_counter() - start)

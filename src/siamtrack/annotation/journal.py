@@ -32,6 +32,10 @@ class Journal:
             sys.stdout.flush()
         self.rows += len(rows)
 
+    def standing_for(self, result: Path) -> Path | None:
+        """The journal's path, if that is where this result belongs when it is incomplete."""
+        return self.path if result == self._result and result.suffix == ".csv" else None
+
     def _create(self, result: Path) -> FileIO:
         self.path = partial_name(result.with_suffix(".csv"))
         self.path.parent.mkdir(parents=True, exist_ok=True)
