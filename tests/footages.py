@@ -1,5 +1,7 @@
 """Videos as other programs write them, and as accidents leave them."""
 
+from itertools import chain
+
 import av
 import cv2
 import numpy as np
@@ -15,8 +17,16 @@ def encode(path, images, codec="h264", options=None, **tags):
     with av.open(path, "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         height, width = images[0].shape[:2]
         stream = container.add_stream(codec, 25, options, width=width, height=height, **tags)
-        for frame in [*map(av.VideoFrame.from_ndarray, images), None]:
+        for frame in chain(map(av.VideoFrame.from_ndarray, images), [None]):
             container.mux(stream.encode(frame))
+
+
+def shades(path):
+    """Write 140 frames of 720p with one key frame, each a grey far from its neighbours', and return the greys."""
+    levels = [20 + number * 37 % 211 for number in range(140)]
+    options = {"preset": "ultrafast", "g": "250", "sc_threshold": "0", "qp": "5"}
+    encode(path, [np.broadcast_to(np.uint8(level), (720, 1280, 3)) for level in levels], options=options)
+    return levels
 
 
 def damage(path, numbers):

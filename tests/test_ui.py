@@ -14,14 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from footages import encode, moving, table
+from footages import encode, moving, shades, table
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from siamtrack.geometry import iou
 from siamtrack.media.video import VideoFile
 from siamtrack.ui.project import Project
-from siamtrack.ui.viewer import Viewer
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = '<img src=x onerror="alert(1)">'
@@ -176,6 +175,38 @@ def test_several_targets_backwards_and_out_of_sight(page, serve, clip):
     expect(page.locator("#targets li")).to_have_count(1)
 
 
+def test_a_jump_shows_the_frames_preview_and_then_its_full_picture(page, serve, tmp_path):
+    def shown():
+        return page.evaluate("""async () => {
+          const { image } = (await import("./static/model.js")).model, stage = document.getElementById("stage");
+          return [image.width, stage.getContext("2d").getImageData(stage.width / 2, stage.height / 2, 1, 1).data[1]];
+        }""")
+
+    def jump(number):
+        with page.expect_request(f"**/frames/{number}"):
+            page.fill("#frame", str(number))
+            page.keyboard.press("Enter")
+        at_frame(page, number)
+
+    levels, held = shades(video := tmp_path / "a.mp4"), []
+    page.route(re.compile(r"frames/\d+$"), lambda route: held.append(route))
+    address = serve(video)
+    while status(f"{address}previews")[1] != b"1.0":
+        page.wait_for_timeout(100)
+    page.goto(address)
+    at_frame(page, 0)
+    for number in (90, 130):
+        jump(number)
+        expect(page.locator("#hint")).to_contain_text("Loading the full picture")
+        assert shown() == [640, pytest.approx(levels[number], abs=3)]
+    for route in held:  # the first has been given up, and must not replace the frame on show
+        route.continue_()
+    expect(page.locator("#stage")).to_have_attribute("data-rough", "false")
+    at_frame(page, 130)
+    assert shown() == [1280, pytest.approx(levels[130], abs=3)]
+    expect(page.locator("#error")).to_be_hidden()
+
+
 def status(address, data=None, **headers):
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
@@ -213,11 +244,3 @@ def test_a_file_that_is_not_this_videos_project_is_left_alone(cli, clip):
     for name, cause in (("other", "belongs to other.mp4"), ("later", "version 2"), ("notes", "no project")):
         before = Path(name).read_bytes()
         assert cli("ui", clip.path, "--project", name).refused(cause) and Path(name).read_bytes() == before
-
-
-def test_the_viewer_gives_the_frames_that_tracking_reads(tmp_path):
-    encode(path := tmp_path / "a.mp4", moving(200), options={"g": "30", "bf": "3"})
-    frames = list(VideoFile(path))
-    with closing(Viewer(VideoFile(path))) as viewer:
-        for number in [150, *range(149, 80, -1), 3, 4, 5, 199, 60, 0]:
-            assert np.array_equal(viewer.frame(number).image, frames[number].image)

@@ -42,13 +42,15 @@ class Picture:
         """A crop with four samples for each pixel, for one that shrinks the picture a lot."""
         return cv2.resize(self.crop(centre, 2 * zoom, 2 * side, fill), (side, side), interpolation=cv2.INTER_AREA)
 
+    def scaled(self, size: tuple[int, int]) -> Image:
+        """The whole picture at another size, with one sample for each pixel."""
+        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        return self.warp(np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]]), size, (0, 0, 0))
+
     @cached_property
     def overview(self) -> Image:
         """The whole picture at the size `OVERVIEW`, from a fixed number of its pixels."""
-        width, height = 2 * OVERVIEW[0], 2 * OVERVIEW[1]
-        across, down = width / self.size[0], height / self.size[1]
-        matrix = np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
-        return cv2.resize(self.warp(matrix, (width, height), (0, 0, 0)), OVERVIEW, interpolation=cv2.INTER_AREA)
+        return cv2.resize(self.scaled((2 * OVERVIEW[0], 2 * OVERVIEW[1])), OVERVIEW, interpolation=cv2.INTER_AREA)
 
     def mean_colour(self) -> Colour:
         return tuple(map(round, mean_colour(self.overview)))

@@ -1,5 +1,6 @@
 """Open and decode a video stream, carrying on past damage."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -14,6 +15,8 @@ from siamtrack.picture import check_size
 
 # These versions refuse a file whose tags are not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+# FFmpeg's own choice (0) is one more than the cores, and so few threads mostly wait for each other's reference frames.
+_THREADS = 6 if (os.cpu_count() or 1) < 5 else 0
 
 
 @contextmanager
@@ -34,6 +37,7 @@ def open_video(
             raise InputError(f"{name} is not a readable video: FFmpeg has no decoder for it")
         check_size(stream.codec_context.width, stream.codec_context.height, name)
         stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_count = _THREADS
         yield container, stream
 
 

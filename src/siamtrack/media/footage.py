@@ -61,6 +61,10 @@ class Footage:
         """The frames from number `start` to just before `stop`."""
         raise NotImplementedError
 
+    def approach(self, start: int) -> Iterator[Frame | None]:
+        """The readable frames from `start` on, after a None for each one that is decoded only to get there."""
+        return self.frames(start, report=ignore)
+
     def __iter__(self) -> Iterator[Frame]:
         return self.frames()
 

@@ -92,6 +92,12 @@ class VideoFile(Footage):
             return self._opening(decode(stream, packets(container, stream, ignore), ignore))
 
     def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
+        yield from filter(None, self._read(start, stop, report))
+
+    def approach(self, start: int) -> Iterator[Frame | None]:
+        return self._read(start, None, ignore)
+
+    def _read(self, start: int, stop: int | None, report: Report) -> Iterator[Frame | None]:
         with self._open() as (container, stream):
             faults: list[str] = []
             clock, number, time, warned = Clock(stream), -1, 0.0, False
@@ -120,11 +126,10 @@ class VideoFile(Footage):
                     faults.clear()
                 if stop is not None and number >= stop:
                     return
-                if number >= start:
-                    if frame.is_corrupt and not warned:
-                        logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
-                        warned = True
-                    yield Frame(number, time, show(frame))
+                if number >= start and frame.is_corrupt and not warned:
+                    logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
+                    warned = True
+                yield Frame(number, time, show(frame)) if number >= start else None
             unread = faults and (not index or not index.stamps or number < len(index.stamps) - 1)
             if number + 1 != stop and (unread or self._ends_early(container, stream, time)):
                 report(f"{self.path} is cut off or damaged after frame {number}")
@@ -166,7 +171,7 @@ class VideoFile(Footage):
         with self._open() as (container, stream):
             count, reached = 0, 0.0
             for each in container.demux():
-                count += each.stream.index == stream.index and each.size > 0
+                count += each.stream_index == stream.index and each.size > 0
                 reached = max(reached, float(((each.pts or 0) + (each.duration or 0)) * (each.time_base or 0)))
             # Edits and a varying rate leave all the packets there, and sound may outlast the picture.
             return count < (stream.frames or count + 3) - 2 and promised - reached > max(2.5 * period, 0.2)

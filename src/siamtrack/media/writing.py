@@ -53,5 +53,6 @@ def video_writer(path: Path, fps: float, rename: Rename | None = None) -> Iterat
         container.mux(stream.encode())
 
 
-def encode_image(image: Image, suffix: str = ".jpg") -> bytes:
-    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+def encode_image(image: Image, suffix: str = ".jpg", quality: int | None = None) -> bytes:
+    options = [] if quality is None else [cv2.IMWRITE_JPEG_QUALITY, quality]
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()

@@ -14,6 +14,7 @@ from siamtrack.errors import InputError, RunError, reason
 from siamtrack.formats.exports import SUFFIXES
 from siamtrack.media.writing import encode_image
 from siamtrack.ui.document import Add, Edit, Extend, Place, Stretch, Unplace
+from siamtrack.ui.previews import Previews
 from siamtrack.ui.project import Project
 from siamtrack.ui.viewer import Viewer
 from siamtrack.ui.worker import Worker
@@ -43,8 +44,8 @@ def _json(value: object, status: int = 200) -> Response:
 
 
 class Page:
-    def __init__(self, project: Project, worker: Worker, viewer: Viewer) -> None:
-        self._project, self._worker, self._viewer = project, worker, viewer
+    def __init__(self, project: Project, worker: Worker, viewer: Viewer, previews: Previews) -> None:
+        self._project, self._worker, self._viewer, self._previews = project, worker, viewer, previews
         self._steering = threading.Lock()
         self._asked: set[Stretch] = set()  # those that the worker was last set to track
 
@@ -76,16 +77,22 @@ class Page:
             for number, track in project.document.items()
         ]
         travel = {"canUndo": project.can_travel(-1), "canRedo": project.can_travel(1)}
-        return _json(
-            {"targets": targets, "busy": busy, "at": frame and frame.number, "message": worker.message} | travel
-        )
+        work = {"busy": busy, "at": frame and frame.number, "message": worker.message}
+        return _json({"targets": targets, **work, **travel})
+
+    def previews(self) -> Response:
+        return _json(self._previews.progress)
 
     def boxes(self, stretch: int, since: int) -> Response:
         return _json(self._project.boxes(min(stretch, 2**62), min(since, 2**62)))
 
     def frame(self, number: int) -> Response:
-        frame = self._viewer.frame(number, look_back=not self._worker.busy)
-        return Response(encode_image(frame.image), mimetype="image/jpeg")
+        if "quick" in request.args and (preview := self._viewer.preview(number)):
+            return Response(preview, mimetype="image/jpeg", headers={"X-Preview": "1"})
+        frame = self._viewer.frame(number, request.environ["waitress.client_disconnected"])
+        if frame is None:  # nobody is listening
+            abort(503)
+        return Response(encode_image(frame.image, quality=90), mimetype="image/jpeg")
 
     def _start(self, stretches: list[Stretch], near: int) -> None:
         self._asked = set(stretches)
@@ -141,6 +148,7 @@ def create_app(page: Page, secret: str) -> Flask:
     routes.add_url_rule("/", "index", lambda: app.send_static_file("index.html"))
     routes.get("/video")(page.video)
     routes.get("/state")(page.state)
+    routes.get("/previews")(page.previews)
     routes.get("/boxes/<int:stretch>/<int:since>")(page.boxes)
     routes.get("/frames/<int:number>")(page.frame)
     routes.post("/edit")(page.edit)

@@ -1,31 +1,40 @@
-"""Any frame of the footage, quickly. A step in either direction is served from memory."""
+"""Any frame of the footage, quickly.
+
+One thread decodes, and chooses again after each frame: first what was asked for, then the frames around that, so that
+a step comes from memory, and when the person rests, the previews, so that a jump has something to show at once.
+"""
 
 import threading
+import time
 from collections import OrderedDict
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 
 from siamtrack.errors import InputError
-from siamtrack.media.footage import Footage, Frame, ignore
+from siamtrack.media.footage import Footage, Frame
+from siamtrack.ui.cursor import Cursor
+from siamtrack.ui.previews import Previews
 
 CACHE_PIXELS = 200_000_000
-BEHIND = 40  # frames before the one that is shown, which are decoded while the person looks at it
-PAUSE = 0.1  # seconds before that starts, so that it does not slow down someone who is scrubbing
+BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded while the person looks at it
+REST = 0.25  # seconds after a request in which no previews are made, since the browser needs the cores to draw
 
 
 class Viewer:
-    def __init__(self, footage: Footage) -> None:
-        self._footage = footage
+    """While `busy` says that the cores have other work, it decodes only what is asked for."""
+
+    def __init__(self, footage: Footage, previews: Previews, busy: Callable[[], bool]) -> None:
+        self._count, self._previews, self._busy = len(footage.times), previews, busy
         self._most = min(max(CACHE_PIXELS // (footage.size[0] * footage.size[1]), 4), 500)
-        self._behind = min(BEHIND, self._most // 3)
+        self._behind, self._ahead = min(BEHIND, self._most // 3), min(AHEAD, self._most // 6)
         self._cache: OrderedDict[int, Frame] = OrderedDict()
-        self._changed, self._reading = threading.Condition(), threading.Lock()
-        self._reader: Iterator[Frame] = iter(())
-        self._next = -1  # the number that the reader is at
-        self._helper = ThreadPoolExecutor(1)
-        self._filling: Future[None] | None = None
-        self._wanted, self._cancel = range(0), threading.Event()
+        self._faults: dict[int, Exception] = {}
+        self._forward, self._backward, self._sweep = Cursor(footage), Cursor(footage), Cursor(footage)
+        self._shown, self._asked_at = 0, time.monotonic()
+        self._awaited: list[int] = []
+        self._filling = range(0)  # what the backward cursor is to give
+        self._changed, self._closed = threading.Condition(), False
+        self._thread = threading.Thread(target=self._decode, daemon=True)
+        self._thread.start()
 
     def keep(self, frame: Frame) -> None:
         with self._changed:
@@ -35,57 +44,86 @@ class Viewer:
                 self._cache.popitem(last=False)
             self._changed.notify_all()
 
-    def frame(self, number: int, look_back: bool = True) -> Frame:
-        with self._reading:
-            if not self._wanted.start <= number < self._wanted.stop + self._behind:
-                self._cancel.set()
-            with self._changed:
-                self._changed.wait_for(lambda: number in self._cache or number not in self._wanted, 5)
-                frame = self._cache.get(number)
-            self.keep(frame := frame or self._read(number))
-            if look_back:
-                self._look_back(number)
-            return frame
+    def preview(self, number: int) -> bytes | None:
+        """A small JPEG of a frame that `frame` would be slow to give, if there is one. Its decoding starts at once."""
+        with self._changed:
+            self._turn_to(number)
+            quick = number in self._cache or self._cursor(number).is_near(number)
+        return None if quick else self._previews.get(number)
 
-    def _read(self, number: int) -> Frame:
-        if not 0 <= number < len(self._footage.times):
+    def frame(self, number: int, given_up: Callable[[], bool] = bool) -> Frame | None:
+        """Wait for a frame. None if `given_up` comes true first."""
+        with self._changed:
+            self._turn_to(number)
+            self._awaited.append(number)
+            try:
+                while number not in self._cache:
+                    if number in self._faults:
+                        raise self._faults[number]
+                    if self._closed or given_up():
+                        return None
+                    self._changed.wait(0.02)
+                self._cache.move_to_end(number)
+                return self._cache[number]
+            finally:
+                self._awaited.remove(number)
+                self._asked_at = time.monotonic()
+
+    def _turn_to(self, number: int) -> None:
+        if not 0 <= number < self._count:
             raise InputError(f"there is no frame {number}")
-        if not 0 <= self._next <= number or number - self._next > 12:
-            self._reader = self._footage.frames(max(self._footage.entry(number), number - 10), report=ignore)
-        self._next = -1
-        for frame in self._reader:
-            self.keep(frame)
-            self._next = frame.number + 1
-            if frame.number == number:
-                return frame
-            if frame.number > number:
-                break
-        raise InputError(f"frame {number} is damaged")
+        self._faults.pop(number, None)  # a drive may have been plugged in again
+        self._shown, self._asked_at = number, time.monotonic()
+        self._changed.notify_all()
 
-    def _look_back(self, number: int) -> None:
-        earlier = range(number - 1, max(number - self._behind, 0) - 1, -1)
-        gap = next((each for each in earlier if each not in self._cache), None)
-        if gap is not None and (not self._filling or self._filling.done() or self._cancel.is_set()):
-            self._cancel = threading.Event()
-            self._filling = self._helper.submit(self._fill, range(max(gap - self._behind, 0), gap + 1), self._cancel)
+    def _cursor(self, number: int) -> Cursor:
+        return self._backward if number in self._filling else self._forward
 
-    def _fill(self, numbers: range, cancel: threading.Event) -> None:
-        if cancel.wait(PAUSE):
-            return
-        self._wanted = numbers
-        try:
-            with suppress(InputError):  # it is met again, and shown, if the person goes there
-                # Starting at a key frame lets each frame on the way be a chance to give up.
-                for frame in self._footage.frames(self._footage.entry(numbers.start), numbers.stop, ignore):
-                    if cancel.is_set():
-                        break
-                    if frame.number in numbers:
-                        self.keep(frame)
-        finally:
+    def _lacking(self, numbers: Iterable[int]) -> int | None:
+        """The first that is still to be decoded."""
+        real = (each for each in numbers if 0 <= each < self._count)
+        return next((each for each in real if each not in self._cache and each not in self._faults), None)
+
+    def _gap_behind(self) -> int | None:
+        """A video decodes only forwards, so a gap behind the frame on show is filled as a run, from its far end."""
+        near = self._filling.start <= self._shown < self._filling.stop + self._behind
+        if not near or self._lacking(self._filling) is None:
+            gap = self._lacking(range(self._shown - 1, self._shown - self._behind - 1, -1))
+            self._filling = range(0) if gap is None else range(gap - self._behind, gap + 1)
+        return self._lacking(self._filling)
+
+    def _choose(self) -> tuple[Cursor, int, int] | None:
+        """Which cursor to move, towards which frame, and with what lead."""
+        spare = not self._busy()
+        onward = range(self._shown, self._shown + self._ahead + 1) if spare else ()
+        if (number := self._lacking([*reversed(self._awaited), *onward])) is not None:
+            return self._cursor(number), number, self._behind
+        if spare and (number := self._gap_behind()) is not None:
+            return self._backward, number, 0
+        if (number := self._previews.first_lacking()) is None:
+            self._sweep.drop()
+        elif spare and time.monotonic() - self._asked_at > REST:
+            return self._sweep, number, 0
+        return None
+
+    def _decode(self) -> None:
+        while not self._closed:
             with self._changed:
-                self._wanted = range(0)
-                self._changed.notify_all()
+                if not (choice := self._choose()):
+                    self._changed.wait(REST)
+                    continue
+            cursor, number, lead = choice
+            try:
+                if frame := cursor.advance(number, lead):
+                    (self._previews.add if cursor is self._sweep else self.keep)(frame)
+            except Exception as error:  # it is raised in the request that waits for this frame
+                self._previews.pass_over(number)
+                with self._changed:
+                    self._faults[number] = error
+                    self._changed.notify_all()
 
     def close(self) -> None:
-        self._cancel.set()
-        self._helper.shutdown()
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._thread.join()

@@ -13,6 +13,7 @@ from siamtrack.geometry import Box
 from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
 from siamtrack.ui.document import Key, Stretch
+from siamtrack.ui.previews import Previews
 from siamtrack.ui.project import Project
 
 SAVE_SECONDS = 0.08
@@ -22,8 +23,8 @@ SURE = 0.95  # the score of a row from which tracking that was stopped may carry
 class Worker:
     """Its methods must not be called by two threads at once."""
 
-    def __init__(self, project: Project, tracker: MultiTracker) -> None:
-        self._project, self._tracker = project, tracker
+    def __init__(self, project: Project, tracker: MultiTracker, previews: Previews) -> None:
+        self._project, self._tracker, self._previews = project, tracker, previews
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self.frame: Frame | None = None  # the latest whose rows are saved
@@ -96,6 +97,7 @@ class Worker:
 
         with closing(follow(self._tracker, self._project.footage, plan, report)) as steps:
             for step in steps:
+                self._previews.add(step.frame)
                 for row in step.rows + step.revised:
                     if row.frame in inside[row.id]:
                         pending[row.id].append(row)

@@ -1,7 +1,7 @@
 // What the buttons and the keys do.
 
 import {
-  ask, changed, lastFrame, model, onChange, prepare, rowAt, selectedTarget, send, show, untrackedFrames,
+  ask, changed, complain, lastFrame, model, onChange, prepare, rowAt, selectedTarget, send, show, untrackedFrames,
 } from "./model.js";
 import { drawPanel, element, focusName } from "./panel.js";
 import { drawStage, fit as fitStage, setUpStage } from "./stage.js";
@@ -15,10 +15,6 @@ let polling = false;
 let exporting = false;
 let lastMessage = "";
 
-function complain({ message }) {
-  Object.assign(element("error"), { textContent: message, hidden: false });
-}
-
 async function poll() {
   polling = true;
   try {
@@ -30,6 +26,14 @@ async function poll() {
   } finally {
     polling = following = false;
   }
+}
+
+async function watchPreviews() {
+  while ((model.previews = await (await ask("previews")).json()) < 1) {
+    changed();
+    await pause(1000);
+  }
+  changed();
 }
 
 async function command(path, body) {
@@ -205,7 +209,8 @@ async function start() {
   setUpStage({ hold, place });
   setUpTimeline({ go });
   await command("state");
-  await show(Number(sessionStorage.getItem("frame")));
+  await show(Number(sessionStorage.getItem("frame"))).catch(complain);
+  await watchPreviews();
 }
 
 start().catch(complain);

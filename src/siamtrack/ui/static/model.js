@@ -14,6 +14,8 @@ export const model = {
   frame: 0, // the one whose picture is `image`
   wanted: 0, // the one that is on its way
   image: null,
+  rough: false, // whether that is a preview, and the full picture is still to come
+  previews: 1, // the share of them that is made
 };
 
 const stretches = new Map(); // by id: { written, rows by frame }
@@ -21,6 +23,7 @@ const listeners = [];
 let requests = Promise.resolve();
 let loading = null;
 let prepared = { number: -1 };
+let sharpening = null;
 
 export const onChange = (listener) => listeners.push(listener);
 export const changed = () => listeners.forEach((listener) => listener());
@@ -28,6 +31,10 @@ export const colourOf = (target) => COLOURS[target.id % COLOURS.length];
 export const selectedTarget = () => model.state.targets.find((target) => target.id === model.selected);
 export const lastFrame = () => model.video.times.length - 1;
 export const isDoubtful = (row) => !row.key && (row.lost || row.score < DOUBTFUL_SCORE);
+
+export function complain({ message }) {
+  Object.assign(document.getElementById("error"), { textContent: message, hidden: false });
+}
 
 export async function ask(path, options) {
   const gone = () => Promise.reject(Error("The server has stopped. Your work is saved: run siamtrack ui again."));
@@ -89,28 +96,42 @@ export function untrackedFrames() {
   return open.reduce((sum, { id, start, stop }) => sum + stop - start - (stretches.get(id)?.rows.size ?? 0), 0);
 }
 
+async function fetchPicture(path, options) {
+  const response = await ask(path, options);
+  return { image: await createImageBitmap(await response.blob()), rough: response.headers.has("X-Preview") };
+}
+
 /** Start fetching a frame, so that it is ready when it is wanted. */
 export function prepare(number) {
   if (prepared.number !== number) {
-    const image = ask(`frames/${number}`).then(async (response) => createImageBitmap(await response.blob()));
-    image.catch(() => {});
-    prepared = { number, image };
+    const picture = fetchPicture(`frames/${number}?quick`);
+    picture.catch(() => {});
+    prepared = { number, picture };
   }
-  return prepared.image;
+  return prepared.picture;
+}
+
+/** The picture and the boxes change together, so a box is never drawn on another frame. */
+async function present(number, coming, signal) {
+  const [{ value, reason }] = await Promise.allSettled([coming]);
+  if (signal?.aborted) return;
+  model.image?.close();
+  Object.assign(model, { frame: number, image: null, rough: false }, value);
+  changed();
+  if (reason) throw reason;
 }
 
 async function load() {
+  sharpening?.abort();
   do {
     const number = model.wanted;
     const coming = prepare(number);
     prepared = { number: -1 };
-    const [outcome] = await Promise.allSettled([coming]);
-    // The picture and the boxes change together, so a box is never drawn on another frame.
-    model.image?.close();
-    Object.assign(model, { frame: number, image: outcome.value ?? null });
-    changed();
-    if (outcome.reason) throw outcome.reason;
+    await present(number, coming);
   } while (model.frame !== model.wanted);
+  if (!model.rough) return;
+  const { signal } = (sharpening = new AbortController());
+  present(model.frame, fetchPicture(`frames/${model.frame}`, { signal }), signal).catch(complain);
 }
 
 /** Show a frame. While one is loading, only the latest wish is remembered. */

@@ -53,6 +53,7 @@ function drawTargets(edit) {
 }
 
 function hint() {
+  if (model.rough) return "Loading the full picture\u2026";
   const target = corrected();
   if (!target) return "Drag to draw a new target.";
   return `Drag to correct \u201c${target.label}\u201d in this frame, or press N for a new target.`;
@@ -67,12 +68,13 @@ export function drawPanel({ edit, playing, exporting }) {
   const unfinished = state.targets.some((each) => each.stretches.some((stretch) => !stretch.done));
   const left = untracked ? ` ${untracked.toLocaleString()} boxes to go.` : "";
   const saved = `Saved in ${video.project}.${left}`;
+  const preparing = model.previews < 1 ? `  \u00b7  preparing quick jumps, ${Math.floor(100 * model.previews)}%` : "";
   drawTargets(edit);
   const texts = {
     status: exporting ? "Exporting\u2026" : state.busy ? `Tracking\u2026${left}` : saved,
     track: state.busy ? "Stop" : "Track",
     play: playing ? "Pause" : "Play",
-    position: `of ${lastFrame()}  \u00b7  ${clock(video.times[frame])}`,
+    position: `of ${lastFrame()}  \u00b7  ${clock(video.times[frame])}${preparing}`,
     hint: hint(),
   };
   const enabled = {
@@ -93,6 +95,6 @@ export function drawPanel({ edit, playing, exporting }) {
   element("new").ariaPressed = model.drawingNew;
   element("empty").hidden = Boolean(target);
   element("actions").hidden = !target;
-  element("stage").dataset.frame = frame;
+  Object.assign(element("stage").dataset, { frame, rough: model.rough });
   if (document.activeElement !== element("frame")) element("frame").value = frame;
 }
