@@ -16,7 +16,9 @@ from footages import encode, moving, table
 
 from siamtrack.geometry import iou
 from siamtrack.media import live, open_footage
+from siamtrack.media.footage import Frame
 from siamtrack.media.video import VideoFile
+from siamtrack.picture import ArrayPicture
 
 
 @contextmanager
@@ -56,6 +58,40 @@ def test_a_slow_reader_loses_frames_and_not_time(tmp_path):
             numbers.append(frame.number)
             time.sleep(0.1)
     assert numbers[0] == 0 and numbers[-1] == 59 and len(numbers) < 45 and numbers == sorted(numbers)
+
+
+def test_frames_that_come_late_and_all_at_once_are_kept_by_a_reader_that_waited_for_them():
+    class Bursts(live.Live):
+        def _receive(self, report):
+            for number in range(16):
+                time.sleep(1 if number == 8 else 0)
+                yield Frame(number, number / 25, ArrayPicture(moving(1)[0]))
+
+    numbers = []
+    for frame in Bursts():
+        numbers.append(frame.number)
+        time.sleep(0.01)
+    assert numbers == list(range(16))
+
+
+def test_a_stream_of_datagrams_ends_normally_when_it_falls_silent(cli, clip, stream, monkeypatch):
+    monkeypatch.setattr(live, "SILENCE", 2.0)
+    with socket.socket(type=socket.SOCK_DGRAM) as free:
+        free.bind(("127.0.0.1", 0))
+        address = free.getsockname()
+
+    def send():
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.connect(address)
+            for at in range(0, len(stream), 1316):
+                while sender.send(stream[at : at + 1316]) and sender.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                    time.sleep(0.05)  # nobody listens yet
+                time.sleep(0.001)
+
+    threading.Thread(target=send, daemon=True).start()
+    cli("track", f"udp://127.0.0.1:{address[1]}?localaddr=127.0.0.1", "--box", clip.box, "-o", "a.csv", check=True)
+    rows = table(Path("a.csv").read_text())
+    assert len(rows) > 5 and iou(rows[:, 3:7], clip.boxes[rows[:, 0].astype(int)]).min() > 0.5
 
 
 def test_a_file_on_a_server_loses_no_frames(tmp_path, monkeypatch):

@@ -61,16 +61,17 @@ class Live(Footage):
 
         # A daemon, because a read from a silent network cannot be interrupted.
         (reader := threading.Thread(target=pump, daemon=True)).start()
-        began = None
+        began, caught_up = 0.0, True
         try:
             while isinstance(frame := waiting.get(), Frame) and (stop is None or frame.number < stop):
                 self.size = frame.picture.size
                 if frame.number < start:
                     continue
-                late = began is not None and time.monotonic() - began - frame.time > MOST_LAG
-                began = time.monotonic() - frame.time if began is None else began
-                if self._recorded or not late or waiting.qsize() < 2:
+                # A delay that had to be waited for is the source's own, as between the segments of a playlist.
+                began = time.monotonic() - frame.time if caught_up else began
+                if self._recorded or time.monotonic() - began - frame.time <= MOST_LAG or waiting.qsize() < 2:
                     yield frame
+                caught_up = waiting.empty()
             if isinstance(frame, Exception):
                 raise frame
         finally:
