@@ -39,6 +39,13 @@ def damage(path, numbers):
             file.write(b"\xff" * size)
 
 
+def wipe(path, filler=b"\0"):
+    """Lose the third fifth of a file, container and all. An empty `filler` closes the hole."""
+    data = path.read_bytes()
+    fifth = len(data) // 5 // 188 * 188  # whole packets of a transport stream
+    path.write_bytes(data[: 2 * fifth] + filler * fifth + data[3 * fifth :])
+
+
 def table(text):
     """The numbers of a result's CSV."""
     return np.loadtxt(text.splitlines(), delimiter=",", skiprows=1, usecols=range(9), ndmin=2)

@@ -14,12 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from footages import encode, moving, shades, table
+from footages import encode, moving, shades, table, wipe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from siamtrack.geometry import iou
 from siamtrack.media.video import VideoFile
+from siamtrack.ui.document import Add
 from siamtrack.ui.project import Project
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -244,3 +245,13 @@ def test_a_file_that_is_not_this_videos_project_is_left_alone(cli, clip):
     for name, cause in (("other", "belongs to other.mp4"), ("later", "version 2"), ("notes", "no project")):
         before = Path(name).read_bytes()
         assert cli("ui", clip.path, "--project", name).refused(cause) and Path(name).read_bytes() == before
+
+
+def test_a_project_that_counted_a_video_only_up_to_its_damage_opens(tmp_path):
+    encode(video := tmp_path / "a.ts", moving(300), options={"g": "5", "qp": "1"})
+    wipe(video)
+    (start := tmp_path / "start.ts").write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    with closing(Project(tmp_path / "work", VideoFile(start))) as earlier:
+        earlier.edit(Add(7, (10, 10, 20, 20), "fish"))
+    with closing(Project(tmp_path / "work", VideoFile(video))) as project:
+        assert project.document == earlier.document and project.count > earlier.count + 100

@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from footages import damage, encode, moving
+from footages import damage, encode, moving, wipe
 
 from siamtrack import InputError
 from siamtrack.media import footage, open_footage, presenting
@@ -137,6 +137,39 @@ def test_frames_after_damage_keep_their_numbers_and_times(tmp_path):
     )
     with pytest.raises(InputError, match="damaged"):
         list(VideoFile(path))
+
+
+@pytest.mark.parametrize("filler", [b"\0", b""])
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "h264"), ("a.mkv", "h264"), ("a.webm", "libvpx")])
+def test_a_hole_in_the_container_is_reported_and_read_past(tmp_path, name, codec, filler):
+    encode(
+        path := tmp_path / name,
+        moving(300),
+        codec,
+        {"g": "5", "b": "3M"} if codec == "libvpx" else {"g": "5", "qp": "1"},
+    )
+    last, faults = list(VideoFile(path))[-1], []
+    wipe(path, filler)
+    frames = list(VideoFile(path).frames(report=faults.append))
+    assert "is damaged" in faults[0] and 200 < len(frames) < 270
+    assert frames[-1].time == last.time and np.array_equal(frames[-1].image, last.image)
+    assert len(list(VideoFile(path).frames(0, 100))) == 100
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mkv"])
+def test_a_pause_between_frames_with_sound_in_it_is_no_damage(tmp_path, name):
+    with av.open(tmp_path / name, "w") as container:
+        video, sound = container.add_stream("h264", 25, width=96, height=64), container.add_stream("mp2", 48000)
+        samples = av.AudioFrame.from_ndarray(np.zeros((1, 6 * 48000), np.int16), "s16", "mono")
+        samples.sample_rate, samples.pts = 48000, 0
+        container.mux(sound.encode(samples))
+        for number, image in enumerate(moving(60)):
+            frame = av.VideoFrame.from_ndarray(image)
+            frame.pts = number + 75 * (number >= 30)
+            container.mux(video.encode(frame))
+        container.mux(video.encode())
+    times = [frame.time for frame in VideoFile(tmp_path / name)]
+    assert len(times) == 60 and times[30] - times[29] == pytest.approx(76 / 25)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])

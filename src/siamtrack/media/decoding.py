@@ -24,8 +24,10 @@ def open_video(
     address: str, name: object, protocols: str, timeout: float | None = None
 ) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     """A container and its main video stream. A playlist in it can use only `protocols`."""
+    # FFmpeg would give up on a transport stream after 64 kB of damage.
+    options = {"protocol_whitelist": protocols, "resync_size": str(2**31 - 1)}
     try:
-        container = av.open(address, "r", options={"protocol_whitelist": protocols}, timeout=timeout, **_LENIENT)
+        container = av.open(address, "r", options=options, timeout=timeout, **_LENIENT)
     except av.FFmpegError as error:
         raise InputError(f"{name} is not a readable video: {error.strerror}") from None
     with container:
@@ -45,10 +47,10 @@ def frame_rate(stream: av.VideoStream) -> float:
     return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
 
 
-def packets(container: InputContainer, stream: av.VideoStream, report: Report) -> Iterator[av.Packet]:
-    """The stream's packets, as far as they can be read."""
+def packets(container: InputContainer, stream: av.VideoStream | None, report: Report) -> Iterator[av.Packet]:
+    """The packets of one stream or of all, as far as they can be read."""
     try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        yield from (packet for packet in container.demux(stream or list(container.streams)) if packet.size)
     except av.FFmpegError as error:
         report(error.strerror or "")
 

@@ -15,6 +15,7 @@ from siamtrack.picture import Picture
 
 DEFAULT_FPS = 30.0
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
+REORDERED = 16  # the most frames by which a video's order of decoding differs from its order of showing
 Report = Callable[[str], None]  # is told of frames that cannot be read
 
 
@@ -80,6 +81,11 @@ class Footage:
     def entry(self, number: int) -> int:
         """The last frame up to `number` that can be read without decoding those before it."""
         return number
+
+    @property
+    def breaks(self) -> frozenset[int]:
+        """The frames before which damage has left no trace of some others, so that those have no numbers."""
+        return frozenset()
 
     def frame_name(self, number: int) -> str:
         """What data set formats call a frame's picture."""

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -15,17 +14,12 @@ from av.container import InputContainer
 from siamtrack.errors import InputError
 from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
 from siamtrack.media.footage import Footage, Frame, Report, ignore, refuse
+from siamtrack.media.index import Index, Survey
 from siamtrack.media.presenting import Presenter
 
 logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
 _PROBE = 24  # frames that are decoded to see whether each packet is one frame
-
-
-class _Index(NamedTuple):
-    times: list[float]
-    stamps: list[int]  # empty if the file's stamps do not identify its frames
-    entries: list[int]  # the numbers of the key frames
 
 
 class VideoFile(Footage):
@@ -57,16 +51,18 @@ class VideoFile(Footage):
     def times(self) -> Sequence[float]:
         return self._index.times
 
+    @property
+    def breaks(self) -> frozenset[int]:
+        return self._index.breaks
+
     def entry(self, number: int) -> int:
         return self._index.entries[bisect_right(self._index.entries, number) - 1]
 
     @cached_property
-    def _index(self) -> _Index:
+    def _index(self) -> Index:
         """Made from the packets' stamps where those agree with the first frames, and otherwise by decoding all."""
         with self._open() as (container, stream):
-            least = 9 if stream.codec_context.name == "mpeg4" else 1  # its placeholders of a few bytes give no frame
-            shown = (each for each in packets(container, stream, ignore) if each.size >= least and not each.is_discard)
-            keys = {each.pts: each.is_keyframe for each in shown}
+            keys = (survey := Survey(container, stream)).keys
         with self._open() as (container, stream):
             faults: list[str] = []
             decoded = (frame.pts for frame in decode(stream, packets(container, stream, ignore), faults.append))
@@ -76,9 +72,9 @@ class VideoFile(Footage):
             agreed = [stamp for stamp in stamps if stamp in first] if faults else stamps[: len(first)]
             # An MPEG program stream stamps only some frames, and FFmpeg's guesses for the rest change after a seek.
             if None in keys or agreed != first or container.format.name == "mpeg":
-                return _Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
+                return Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
             entries = [number for number, stamp in enumerate(stamps) if keys[stamp] or not number]
-            return _Index(list(map(Clock(stream), stamps)), stamps, entries)
+            return Index(list(map(Clock(stream), stamps)), stamps, entries, survey.breaks(stamps), not survey.faults)
 
     def _opening(self, decoded: Iterator[av.VideoFrame]) -> av.VideoFrame:
         if (first := next(decoded, None)) is None:
@@ -121,6 +117,8 @@ class VideoFile(Footage):
                     time = index.times[number]
                     if (gone := min(number, stop or number) - expected) > 0:
                         report(f"{self.path} is damaged: {gone} frames from frame {expected} on cannot be decoded")
+                    if number in index.breaks and start < number < (stop or len(index.times)):
+                        report(f"{self.path} is damaged: frames between {earlier:g} and {time:g} s are missing")
                 elif faults and number >= start:
                     report(f"{self.path} is damaged near frame {number}, so later frames may be numbered too low")
                     faults.clear()
@@ -130,7 +128,7 @@ class VideoFile(Footage):
                     logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
                     warned = True
                 yield Frame(number, time, show(frame)) if number >= start else None
-            unread = faults and (not index or not index.stamps or number < len(index.stamps) - 1)
+            unread = faults and not (index and index.whole and 0 < len(index.stamps) <= number + 1)
             if number + 1 != stop and (unread or self._ends_early(container, stream, time)):
                 report(f"{self.path} is cut off or damaged after frame {number}")
 
