@@ -21,8 +21,6 @@ from siamtrack.ui.project import Project
 from siamtrack.ui.viewer import Viewer
 from siamtrack.ui.worker import Worker
 
-SLOW = range(66, 140)  # the frames of `shades` that lie far from its key frame
-
 
 @contextmanager
 def viewing(footage):
@@ -92,20 +90,24 @@ def test_each_frame_that_is_slow_to_reach_gets_its_own_preview(greys):
     footage, levels = greys
     with viewing(footage) as (viewer, previews):
         wait_until(lambda: previews.progress == 1)
-        assert [number for number in range(140) if previews.get(number)] == list(SLOW)
-        images = [decode_image(previews.get(number), number) for number in SLOW]
+        images = [decode_image(previews.get(number), number) for number in range(140)]
         assert {image.shape for image in images} == {(360, 640, 3)}
-        np.testing.assert_allclose([image.mean() for image in images], levels[SLOW.start :], atol=3)
+        np.testing.assert_allclose([image.mean() for image in images], levels, atol=3)
         assert viewer.preview(120) == previews.get(120)
         assert viewer.frame(120).number == 120 and viewer.preview(120) is None
         assert viewer.frame(30, given_up=lambda: True) is None
+
+
+def test_a_video_whose_key_frames_are_close_needs_no_previews(clip):
+    with closing(Previews(VideoFile(clip.path))) as previews:
+        assert previews.progress == 1 and previews.first_lacking() is None
 
 
 def test_previews_stop_when_their_room_is_used_up(greys, monkeypatch):
     monkeypatch.setattr("siamtrack.ui.previews.MOST_BYTES", 30_000)
     with viewing(greys[0]) as (viewer, previews):
         wait_until(lambda: previews.progress == 1)
-        assert 0 < sum(len(previews.get(number) or b"") for number in SLOW) <= 30_000
+        assert 0 < sum(len(previews.get(number) or b"") for number in range(140)) <= 30_000
         assert viewer.preview(139) is None and viewer.frame(139).number == 139
 
 

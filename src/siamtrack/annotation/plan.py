@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,15 +55,6 @@ class Plan:
         return (self.first or 0) <= frame and (self.last is None or frame <= self.last)
 
 
-def frame_at(footage: Footage, seconds: float, origin: object) -> int:
-    """The frame whose time is nearest."""
-    times = footage.times
-    if not 0 <= seconds <= times[-1] + 1.5 / footage.fps:
-        raise InputError(f"{origin}: {seconds:g} s is outside {footage.name}, whose last frame is at {times[-1]:g} s")
-    after = min(bisect_left(times, seconds), len(times) - 1)
-    return min(max(after - 1, 0), after, key=lambda number: abs(times[number] - seconds))
-
-
 def parse_seconds(text: str, origin: object) -> float:
     if not (found := re.fullmatch(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?|\.\d+) ?s?", text.lower().replace(",", "."))):
         raise InputError(f"{origin}: give a frame such as 120, or a time such as 4.5s or 1:30, got {text[:40]!r}")
@@ -77,7 +67,7 @@ def parse_position(text: str, footage: Footage, origin: str) -> int:
         return int(text)
     if re.fullmatch(r"[\d.,]+", text):
         raise InputError(f"{origin}: {text} is no frame's number: for a time, write {text}s")
-    return frame_at(footage, parse_seconds(text, origin), origin)
+    return footage.number_at(parse_seconds(text, origin), origin)
 
 
 def plan_boxes(
@@ -105,7 +95,7 @@ def _frame(record: Record, footage: Footage) -> int | None:
     if "frame" in record.cells:
         return record.whole("frame")
     if "time" in record.cells:
-        return frame_at(footage, parse_seconds(record.cells["time"], record.place), record.place)
+        return footage.number_at(parse_seconds(record.cells["time"], record.place), record.place)
     return None
 
 

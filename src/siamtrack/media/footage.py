@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -77,6 +78,14 @@ class Footage:
     def check_number(self, number: int) -> None:
         if number >= len(self.times):
             raise InputError(f"frame {number} is past the last frame of {self.name}, {len(self.times) - 1}")
+
+    def number_at(self, seconds: float, origin: object) -> int:
+        """The frame whose time is nearest."""
+        times = self.times
+        if not 0 <= seconds <= times[-1] + 1.5 / self.fps:
+            raise InputError(f"{origin}: {seconds:g} s is outside {self.name}, whose last frame is at {times[-1]:g} s")
+        after = min(bisect_left(times, seconds), len(times) - 1)
+        return min(max(after - 1, 0), after, key=lambda number: abs(times[number] - seconds))
 
     def entry(self, number: int) -> int:
         """The last frame up to `number` that can be read without decoding those before it."""

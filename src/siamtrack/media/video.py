@@ -176,8 +176,5 @@ class VideoFile(Footage):
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """The frame nearest to each time in seconds."""
-        for time in times:
-            number = bisect_left(self.times, time - 0.5 / self.fps)
-            if number == len(self.times):
-                raise InputError(f"{self.path} ends before {time:g} s")
+        for number in (self.number_at(time, self.path.parent) for time in times):
             yield from self.frames(number, number + 1)

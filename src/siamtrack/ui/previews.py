@@ -4,13 +4,14 @@ import math
 import shutil
 import tempfile
 import threading
+from collections import Counter
 
 import numpy as np
 
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.media.writing import encode_image
 
-QUICK_PIXELS = 60_000_000  # on the way from a key frame. That is 30 frames of 1080p, or about a tenth of a second
+QUICK_PIXELS = 70_000_000  # from one key frame to the next, up to which all are quick to reach: 33 frames of 1080p
 PIXELS = 640 * 360  # of one preview
 ALL_PIXELS = 5_000_000_000  # of all together, so a longer video has smaller ones
 MOST_BYTES = 1_000_000_000
@@ -22,7 +23,8 @@ class Previews:
 
     def __init__(self, footage: Footage) -> None:
         count, pixels = len(footage.times), math.prod(footage.size)
-        self._lacking = bytearray((each - footage.entry(each)) * pixels > QUICK_PIXELS for each in range(count))
+        lengths = Counter(entries := list(map(footage.entry, range(count))))
+        self._lacking = bytearray(lengths[entry] * pixels > QUICK_PIXELS for entry in entries)
         self._total = self._left = sum(self._lacking)
         zoom = math.sqrt(min(PIXELS, pixels, ALL_PIXELS / max(self._total, 1)) / pixels)
         self._size = math.ceil(footage.size[0] * zoom), math.ceil(footage.size[1] * zoom)

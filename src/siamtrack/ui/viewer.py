@@ -16,7 +16,7 @@ from siamtrack.ui.previews import Previews
 
 CACHE_PIXELS = 200_000_000
 BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded while the person looks at it
-REST = 0.25  # seconds after a request in which no previews are made, since the browser needs the cores to draw
+REST = 0.25  # seconds after a request in which only urgent work is done, since the browser needs the cores to draw
 
 
 class Viewer:
@@ -84,25 +84,25 @@ class Viewer:
         real = (each for each in numbers if 0 <= each < self._count)
         return next((each for each in real if each not in self._cache and each not in self._faults), None)
 
-    def _gap_behind(self) -> int | None:
+    def _gap_behind(self, reach: int) -> int | None:
         """A video decodes only forwards, so a gap behind the frame on show is filled as a run, from its far end."""
         near = self._filling.start <= self._shown < self._filling.stop + self._behind
         if not near or self._lacking(self._filling) is None:
-            gap = self._lacking(range(self._shown - 1, self._shown - self._behind - 1, -1))
+            gap = self._lacking(range(self._shown - 1, self._shown - reach - 1, -1))
             self._filling = range(0) if gap is None else range(gap - self._behind, gap + 1)
         return self._lacking(self._filling)
 
     def _choose(self) -> tuple[Cursor, int, int] | None:
         """Which cursor to move, towards which frame, and with what lead."""
-        spare = not self._busy()
+        spare, resting = not self._busy(), time.monotonic() - self._asked_at > REST
         onward = range(self._shown, self._shown + self._ahead + 1) if spare else ()
         if (number := self._lacking([*reversed(self._awaited), *onward])) is not None:
             return self._cursor(number), number, self._behind
-        if spare and (number := self._gap_behind()) is not None:
+        if spare and (number := self._gap_behind(self._behind if resting else self._behind * 3 // 4)) is not None:
             return self._backward, number, 0
         if (number := self._previews.first_lacking()) is None:
             self._sweep.drop()
-        elif spare and time.monotonic() - self._asked_at > REST:
+        elif spare and resting:
             return self._sweep, number, 0
         return None
 
