@@ -23,8 +23,8 @@ from siamtrack.ui.worker import Worker
 
 
 @contextmanager
-def viewing(footage):
-    with closing(Previews(footage)) as previews, closing(Viewer(footage, previews, lambda: False)) as viewer:
+def viewing(footage, busy=False):
+    with closing(Previews(footage)) as previews, closing(Viewer(footage, previews, lambda: busy)) as viewer:
         yield viewer, previews
 
 
@@ -112,9 +112,9 @@ def test_previews_stop_when_their_room_is_used_up(greys, monkeypatch):
 
 
 def test_tracking_makes_the_previews_of_its_frames(greys, tmp_path):
-    with closing(Project(tmp_path / "work", greys[0])) as project, closing(Previews(greys[0])) as previews:
+    with closing(Project(tmp_path / "work", greys[0])) as project, viewing(greys[0], True) as (viewer, previews):
         project.edit(Add(100, Box(600, 300, 80, 80)))
-        worker = Worker(project, MultiTracker("nano"), previews)
+        worker = Worker(project, MultiTracker("nano"), viewer.tracked)
         worker.start(project.document[0].stretches(140), 100)
         wait_until(lambda: not worker.busy)
         assert [number for number in range(140) if previews.get(number)] == list(range(100, 140))

@@ -26,8 +26,8 @@ def serve(footage: Footage, path: Path, tracker: MultiTracker, port: int, announ
     with ExitStack() as stack:
         project, secret = stack.enter_context(closing(Project(path, footage))), secrets.token_hex(16)
         previews = stack.enter_context(closing(Previews(footage)))
-        worker = Worker(project, tracker, previews)
-        viewer = stack.enter_context(closing(Viewer(footage, previews, lambda: worker.busy)))
+        worker = Worker(project, tracker, lambda frame: viewer.tracked(frame))
+        viewer: Viewer = stack.enter_context(closing(Viewer(footage, previews, lambda: worker.busy)))
         stack.callback(worker.stop)
         app = create_app(Page(project, worker, viewer, previews), secret)
         try:

@@ -16,6 +16,7 @@ from siamtrack.ui.previews import Previews
 
 CACHE_PIXELS = 200_000_000
 BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded while the person looks at it
+MOST_HOLD = 0.2  # seconds for each tracked frame, so that tracking can still be stopped at once
 REST = 0.25  # seconds after a request in which only urgent work is done, since the browser needs the cores to draw
 
 
@@ -43,6 +44,12 @@ class Viewer:
             if len(self._cache) > self._most:
                 self._cache.popitem(last=False)
             self._changed.notify_all()
+
+    def tracked(self, frame: Frame) -> None:
+        """Make a preview of a frame that tracking has decoded anyway, and hold tracking up while the person waits."""
+        self._previews.add(frame)
+        with self._changed:
+            self._changed.wait_for(lambda: self._lacking(self._awaited) is None, MOST_HOLD)
 
     def preview(self, number: int) -> bytes | None:
         """A small JPEG of a frame that `frame` would be slow to give, if there is one. Its decoding starts at once."""
@@ -100,6 +107,7 @@ class Viewer:
             return self._cursor(number), number, self._behind
         if spare and (number := self._gap_behind(self._behind if resting else self._behind * 3 // 4)) is not None:
             return self._backward, number, 0
+        self._backward.drop()  # a decoder of 1080p holds over 100 MB
         if (number := self._previews.first_lacking()) is None:
             self._sweep.drop()
         elif spare and resting:

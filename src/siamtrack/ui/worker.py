@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 
 from siamtrack.annotation.passes import follow
@@ -13,7 +14,6 @@ from siamtrack.geometry import Box
 from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
 from siamtrack.ui.document import Key, Stretch
-from siamtrack.ui.previews import Previews
 from siamtrack.ui.project import Project
 
 SAVE_SECONDS = 0.08
@@ -23,8 +23,8 @@ SURE = 0.95  # the score of a row from which tracking that was stopped may carry
 class Worker:
     """Its methods must not be called by two threads at once."""
 
-    def __init__(self, project: Project, tracker: MultiTracker, previews: Previews) -> None:
-        self._project, self._tracker, self._previews = project, tracker, previews
+    def __init__(self, project: Project, tracker: MultiTracker, on_frame: Callable[[Frame], None]) -> None:
+        self._project, self._tracker, self._on_frame = project, tracker, on_frame
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
         self.frame: Frame | None = None  # the latest whose rows are saved
@@ -97,7 +97,7 @@ class Worker:
 
         with closing(follow(self._tracker, self._project.footage, plan, report)) as steps:
             for step in steps:
-                self._previews.add(step.frame)
+                self._on_frame(step.frame)
                 for row in step.rows + step.revised:
                     if row.frame in inside[row.id]:
                         pending[row.id].append(row)
