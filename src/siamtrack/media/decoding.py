@@ -15,8 +15,8 @@ from siamtrack.picture import check_size
 
 # These versions refuse a file whose tags are not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
-# FFmpeg's own choice (0) is one more than the cores, and so few threads mostly wait for each other's reference frames.
-_THREADS = 6 if (os.cpu_count() or 1) < 5 else 0
+# FFmpeg takes one more thread than there are cores, and so few mostly wait for each other's reference frames.
+_THREADS, _THREADED_PIXELS = 6, 1280 * 720  # in smaller frames, switching between them costs more than that
 
 
 @contextmanager
@@ -39,7 +39,8 @@ def open_video(
             raise InputError(f"{name} is not a readable video: FFmpeg has no decoder for it")
         check_size(stream.codec_context.width, stream.codec_context.height, name)
         stream.codec_context.thread_type = "AUTO"
-        stream.codec_context.thread_count = _THREADS
+        if (os.cpu_count() or 1) < _THREADS and stream.width * stream.height >= _THREADED_PIXELS:
+            stream.codec_context.thread_count = _THREADS
         yield container, stream
 
 
