@@ -37,9 +37,10 @@ def open_video(
             raise InputError(f"{name} has no video stream")
         if stream.codec_context is None:
             raise InputError(f"{name} is not a readable video: FFmpeg has no decoder for it")
-        check_size(stream.codec_context.width, stream.codec_context.height, name)
+        width, height = stream.codec_context.width, stream.codec_context.height
+        check_size(width, height, name)
         stream.codec_context.thread_type = "AUTO"
-        if (os.cpu_count() or 1) < _THREADS and stream.width * stream.height >= _THREADED_PIXELS:
+        if (os.cpu_count() or 1) < _THREADS and width * height >= _THREADED_PIXELS:
             stream.codec_context.thread_count = _THREADS
         yield container, stream
 

@@ -93,10 +93,10 @@ class Viewer:
 
     def _gap_behind(self, reach: int) -> int | None:
         """A video decodes only forwards, so a gap behind the frame on show is filled as a run, from its far end."""
-        near = self._filling.start <= self._shown < self._filling.stop + self._behind
-        if not near or self._lacking(self._filling) is None:
-            gap = self._lacking(range(self._shown - 1, self._shown - reach - 1, -1))
-            self._filling = range(0) if gap is None else range(gap - self._behind, gap + 1)
+        if (gap := self._lacking(range(self._shown - 1, self._shown - reach - 1, -1))) is None:
+            return None
+        if gap not in self._filling:
+            self._filling = range(gap - self._behind, gap + 1)
         return self._lacking(self._filling)
 
     def _choose(self) -> tuple[Cursor, int, int] | None:
@@ -107,7 +107,9 @@ class Viewer:
             return self._cursor(number), number, self._behind
         if spare and (number := self._gap_behind(self._behind if resting else self._behind * 3 // 4)) is not None:
             return self._backward, number, 0
-        self._backward.drop()  # a decoder of 1080p holds over 100 MB
+        if self._lacking(self._filling) is None:
+            self._backward.drop()  # a decoder of 1080p holds over 100 MB
+            self._filling = range(0)
         if (number := self._previews.first_lacking()) is None:
             self._sweep.drop()
         elif spare and resting:

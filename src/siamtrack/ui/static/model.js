@@ -122,6 +122,7 @@ async function present(number, coming, signal) {
 }
 
 async function load() {
+  const before = model.frame;
   sharpening?.abort();
   do {
     const number = model.wanted;
@@ -129,9 +130,13 @@ async function load() {
     prepared = { number: -1 };
     await present(number, coming);
   } while (model.frame !== model.wanted);
-  if (!model.rough) return;
-  const { signal } = (sharpening = new AbortController());
-  present(model.frame, fetchPicture(`frames/${model.frame}`, { signal }), signal).catch(complain);
+  const next = 2 * model.frame - before;
+  if (model.rough) {
+    const { signal } = (sharpening = new AbortController());
+    present(model.frame, fetchPicture(`frames/${model.frame}`, { signal }), signal).catch(complain);
+  } else if (Math.abs(model.frame - before) === 1 && next >= 0 && next <= lastFrame()) {
+    prepare(next); // one step is usually followed by another
+  }
 }
 
 /** Show a frame. While one is loading, only the latest wish is remembered. */
