@@ -139,6 +139,15 @@ def test_frames_after_damage_keep_their_numbers_and_times(tmp_path):
         list(VideoFile(path))
 
 
+@pytest.mark.parametrize("start", [0, 25])
+@pytest.mark.parametrize("number", [37, 38, 39])
+def test_damage_among_the_last_frames_is_reported(tmp_path, number, start):
+    encode(path := tmp_path / "a.mp4", moving(40), options={"g": "10", "bf": "0"})
+    damage(path, [number])
+    with pytest.raises(InputError, match="damaged"):
+        list(VideoFile(path).frames(start))
+
+
 @pytest.mark.parametrize("filler", [b"\0", b""])
 @pytest.mark.parametrize(("name", "codec"), [("a.ts", "h264"), ("a.mkv", "h264"), ("a.webm", "libvpx")])
 def test_a_hole_in_the_container_is_reported_and_read_past(tmp_path, name, codec, filler):

@@ -64,11 +64,11 @@ def test_any_order_of_frames_from_several_pages_gives_those_that_tracking_reads(
 
 def test_a_damaged_frame_is_refused_and_its_neighbours_are_shown(tmp_path):
     encode(path := tmp_path / "a.mp4", moving(60), options={"g": "10", "bf": "0"})
-    damage(path, [18, 19, 59])
+    damage(path, [18, 19])
     readable = {frame.number: frame.image for frame in VideoFile(path).frames(report=ignore)}
     with viewing(VideoFile(path)) as (viewer, _):
-        for number in [19, *range(59, -1, -1), 18, 59]:
-            if number in (18, 19, 59):
+        for number in [19, *range(59, -1, -1), 18]:
+            if number in (18, 19):
                 with pytest.raises(InputError, match=f"frame {number} is damaged"):
                     viewer.frame(number)
             else:

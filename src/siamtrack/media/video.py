@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from itertools import chain, dropwhile, islice
+from itertools import chain, count, dropwhile, islice
 from pathlib import Path
 
 import av
@@ -96,11 +96,12 @@ class VideoFile(Footage):
     def _read(self, start: int, stop: int | None, report: Report) -> Iterator[Frame | None]:
         with self._open() as (container, stream):
             faults: list[str] = []
-            clock, number, time, warned = Clock(stream), -1, 0.0, False
+            clock, number, time, warned, fed = Clock(stream), -1, 0.0, False, count()
             if start and (sought := self._seek(container, stream, start, faults.append)):
                 first, decoded, index = self._first, sought, self._index
             else:
-                decoded, index = decode(stream, packets(container, stream, faults.append), faults.append), None
+                counted = (packet for packet, _ in zip(packets(container, stream, faults.append), fed, strict=False))
+                decoded, index = decode(stream, counted, faults.append), None
                 decoded = chain([first := self._opening(decoded)], decoded)
             show = Presenter(stream, first, self.path)
             period = 1 / frame_rate(stream)
@@ -128,7 +129,10 @@ class VideoFile(Footage):
                     logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
                     warned = True
                 yield Frame(number, time, show(frame)) if number >= start else None
-            unread = faults and not (index and index.whole and 0 < len(index.stamps) <= number + 1)
+            # PyAV hides an error among the last few frames, so only their count shows it.
+            index = index or (self._index if next(fed) > number + 1 else None)
+            vouched = index and index.whole and index.stamps
+            unread = (index and number + 1 < len(index.stamps)) or (faults and not vouched)
             if number + 1 != stop and (unread or self._ends_early(container, stream, time)):
                 report(f"{self.path} is cut off or damaged after frame {number}")
 
@@ -167,12 +171,12 @@ class VideoFile(Footage):
         if promised - last < 3.5 * period:
             return False
         with self._open() as (container, stream):
-            count, reached = 0, 0.0
+            found, reached = 0, 0.0
             for each in container.demux():
-                count += each.stream_index == stream.index and each.size > 0
+                found += each.stream_index == stream.index and each.size > 0
                 reached = max(reached, float(((each.pts or 0) + (each.duration or 0)) * (each.time_base or 0)))
             # Edits and a varying rate leave all the packets there, and sound may outlast the picture.
-            return count < (stream.frames or count + 3) - 2 and promised - reached > max(2.5 * period, 0.2)
+            return found < (stream.frames or found + 3) - 2 and promised - reached > max(2.5 * period, 0.2)
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """The frame nearest to each time in seconds."""
