@@ -13,10 +13,10 @@ def moving(count):
     return [np.ascontiguousarray(texture[:, 2 * number : 2 * number + 96]) for number in range(count)]
 
 
-def encode(path, images, codec="h264", options=None, **tags):
+def encode(path, images, codec="h264", options=None, rate=25, **tags):
     with av.open(path, "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as container:
         height, width = images[0].shape[:2]
-        stream = container.add_stream(codec, 25, options, width=width, height=height, **tags)
+        stream = container.add_stream(codec, rate, options, width=width, height=height, **tags)
         for frame in chain(map(av.VideoFrame.from_ndarray, images), [None]):
             container.mux(stream.encode(frame))
 

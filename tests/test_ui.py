@@ -250,8 +250,9 @@ def test_a_file_that_is_not_this_videos_project_is_left_alone(cli, clip):
 def test_a_project_that_counted_a_video_only_up_to_its_damage_opens(tmp_path):
     encode(video := tmp_path / "a.ts", moving(300), options={"g": "5", "qp": "1"})
     wipe(video)
-    (start := tmp_path / "start.ts").write_bytes(video.read_bytes()[: video.stat().st_size // 2])
-    with closing(Project(tmp_path / "work", VideoFile(start))) as earlier:
+    video.write_bytes((data := video.read_bytes())[: len(data) // 2])
+    with closing(Project(tmp_path / "work", VideoFile(video))) as earlier:
         earlier.edit(Add(7, (10, 10, 20, 20), "fish"))
+    video.write_bytes(data)
     with closing(Project(tmp_path / "work", VideoFile(video))) as project:
         assert project.document == earlier.document and project.count > earlier.count + 100

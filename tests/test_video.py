@@ -90,6 +90,8 @@ def test_a_large_frames_planes_give_the_crops_that_its_rgb_does(tmp_path, clip, 
         ("a.avi", "mpeg4", {"g": "12", "bf": "2"}),
         ("a.mpg", "mpeg2video", {"g": "12", "bf": "2"}),
         ("a.webm", "libvpx-vp9", {"g": "12"}),
+        ("a.mov", "hevc", {"g": "12"}),
+        ("a.mkv", "libsvtav1", {"g": "32"}),
     ],
 )
 def test_any_way_to_a_frame_gives_the_same_frame(tmp_path, monkeypatch, name, codec, options):
@@ -102,6 +104,17 @@ def test_any_way_to_a_frame_gives_the_same_frame(tmp_path, monkeypatch, name, co
         ]
     monkeypatch.setattr(footage, "SPILL_BYTES", 200_000)
     assert [(each.number, each.time, each.image.tobytes()) for each in video.backwards(3, 47)] == plain[46:2:-1]
+
+
+@pytest.mark.parametrize("rate", [25, 24])
+def test_recordings_that_were_joined_have_all_their_frames_by_any_way(tmp_path, rate):
+    images = moving(70)
+    encode(first := tmp_path / "1.ts", images[:40], options={"g": "10"})
+    encode(second := tmp_path / "2.ts", images[40:], options={"g": "10"}, rate=rate)
+    (path := tmp_path / "a.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    frames, video = list(VideoFile(path)), VideoFile(path)
+    assert len(frames) == len(video.times) == 70
+    assert all(np.array_equal(next(video.frames(number)).image, frames[number].image) for number in (5, 35, 45, 69))
 
 
 def test_a_wrong_count_in_the_header_is_only_a_hint(tmp_path):

@@ -16,7 +16,6 @@ from siamtrack.picture import Picture
 
 DEFAULT_FPS = 30.0
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
-REORDERED = 16  # the most frames by which a video's order of decoding differs from its order of showing
 Report = Callable[[str], None]  # is told of frames that cannot be read
 
 
@@ -92,9 +91,9 @@ class Footage:
         return number
 
     @property
-    def breaks(self) -> frozenset[int]:
-        """The frames before which damage has left no trace of some others, so that those have no numbers."""
-        return frozenset()
+    def regular(self) -> bool:
+        """Whether the frames are numbered by a record that has no holes."""
+        return True
 
     def frame_name(self, number: int) -> str:
         """What data set formats call a frame's picture."""

@@ -1,5 +1,6 @@
 """What a video's packets say about its frames, without decoding them."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,8 +9,8 @@ import av
 from av.container import InputContainer
 
 from siamtrack.media.decoding import frame_rate, packets
-from siamtrack.media.footage import REORDERED
 
+_REORDERED = 16  # the most frames by which a video's order of decoding differs from its order of showing
 _FRAMING = 200  # bytes that may lie between two packets of a sound Matroska file
 
 
@@ -17,7 +18,7 @@ class Index(NamedTuple):
     times: list[float]
     stamps: list[int]  # empty if the file's stamps do not identify its frames
     entries: list[int]  # the numbers of the key frames
-    breaks: frozenset[int] = frozenset()
+    breaks: frozenset[int] = frozenset()  # frames before which others were lost without trace, and so have no numbers
     whole: bool = True  # whether the packets can be read to the file's end
 
 
@@ -26,14 +27,17 @@ class Survey:
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self.keys: dict[int | None, bool] = {}  # whether the frame with each stamp is a key frame
+        self.ordered = True  # whether the stamps never repeat or start again, as they do in recordings that were joined
         self.faults: list[str] = []
         self._suspects: list[int] = []  # stamps near which the container is broken
         self._pause = 1.5 / frame_rate(stream) / (stream.time_base or 1)
         least = 9 if stream.codec_context.name == "mpeg4" else 1  # its placeholders of a few bytes give no frame
-        recent = [0, 0]
+        recent, latest = [0, 0], -math.inf
         for packet, broken in self._packets(container, stream):
             if packet.stream_index == stream.index and packet.size >= least and not packet.is_discard:
-                self.keys[packet.pts], recent = packet.is_keyframe, [recent[1], packet.pts or 0]
+                stamp = packet.pts or 0
+                self.ordered &= packet.pts not in self.keys and not (packet.is_keyframe and stamp < latest)
+                self.keys[packet.pts], recent, latest = packet.is_keyframe, [recent[1], stamp], max(latest, stamp)
             if broken:
                 self._suspects.append(recent[1])
         # A recording of a broadcast ends in the middle of a packet as a matter of course.
@@ -51,5 +55,5 @@ class Survey:
     def breaks(self, stamps: list[int]) -> frozenset[int]:
         """The frames that follow lost ones. A pause in the stamps with no damage near it is only a varying rate."""
         places = {bisect_left(stamps, stamp) for stamp in self._suspects}
-        near = {place + offset for place in places for offset in range(-REORDERED, REORDERED + 1)}
+        near = {place + offset for place in places for offset in range(-_REORDERED, _REORDERED + 1)}
         return frozenset(n for n in near if 0 < n < len(stamps) and stamps[n] - stamps[n - 1] > self._pause)

@@ -19,6 +19,7 @@ from siamtrack.media.presenting import Presenter
 
 logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+_SKIPPING = {"h264", "hevc", "mpeg2video", "mpeg4"}  # decoders that can stop skipping frames again, as AV1's cannot
 _PROBE = 24  # frames that are decoded to see whether each packet is one frame
 
 
@@ -52,8 +53,8 @@ class VideoFile(Footage):
         return self._index.times
 
     @property
-    def breaks(self) -> frozenset[int]:
-        return self._index.breaks
+    def regular(self) -> bool:
+        return bool(self._index.stamps) and not self._index.breaks
 
     def entry(self, number: int) -> int:
         return self._index.entries[bisect_right(self._index.entries, number) - 1]
@@ -71,7 +72,7 @@ class VideoFile(Footage):
             stamps = sorted(each for each in keys if each is not None and first[0] is not None and each >= first[0])
             agreed = [stamp for stamp in stamps if stamp in first] if faults else stamps[: len(first)]
             # An MPEG program stream stamps only some frames, and FFmpeg's guesses for the rest change after a seek.
-            if None in keys or agreed != first or container.format.name == "mpeg":
+            if None in keys or not survey.ordered or agreed != first or container.format.name == "mpeg":
                 return Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
             entries = [number for number, stamp in enumerate(stamps) if keys[stamp] or not number]
             return Index(list(map(Clock(stream), stamps)), stamps, entries, survey.breaks(stamps), not survey.faults)
@@ -147,7 +148,8 @@ class VideoFile(Footage):
 
         def hurried(source: Iterable[av.Packet]) -> Iterator[av.Packet]:
             for packet in dropwhile(lambda packet: not packet.is_keyframe, source):
-                stream.codec_context.skip_frame = "NONREF" if (packet.pts or 0) < wanted else "DEFAULT"
+                if stream.codec_context.name in _SKIPPING:
+                    stream.codec_context.skip_frame = "NONREF" if (packet.pts or 0) < wanted else "DEFAULT"
                 yield packet
 
         # Some containers land after the place that was asked for, so earlier ones are tried in turn.

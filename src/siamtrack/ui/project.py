@@ -17,7 +17,7 @@ from siamtrack.errors import InputError, RunError
 from siamtrack.files import check_outputs, check_writable
 from siamtrack.formats.rows import Row
 from siamtrack.geometry import Box
-from siamtrack.media.footage import REORDERED, Footage
+from siamtrack.media.footage import Footage
 from siamtrack.ui.document import Document, Edit, Stretch, edited
 
 VERSION = 1
@@ -86,9 +86,9 @@ class Project:
             if not self._one("SELECT 1 FROM project"):
                 database.execute("INSERT INTO project VALUES (?, ?, ?, ?, 0)", (self.footage.name, *shape))
             video, *saved, step = self._one("SELECT * FROM project")
-            # A project of siamtrack 0.2.0 may count a damaged video only as far as a break.
-            short = any(abs(number - saved[2]) <= REORDERED for number in self.footage.breaks)
-            if (*saved[:2], max(saved[2], self.count) if short else saved[2]) != shape:
+            # siamtrack 0.2.0 counted too few frames in some damaged or joined videos.
+            recounted = video == self.footage.name and not self.footage.regular and saved[2] < self.count
+            if (*saved[:2], self.count if recounted else saved[2]) != shape:
                 found = "{} ({}x{}, {} frames)"
                 raise InputError(
                     f"{self.path} belongs to {found.format(video, *saved)}, "
