@@ -45,11 +45,15 @@ def test_a_signal(command, folder, kind, status):
     assert kind == signal.SIGKILL or (error.count("\n") == 1 and "a.partial-2.csv" in error)
 
 
-def test_a_full_disk(command, folder):
+def with_room_for(size, command, folder):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, preexec_fn=limit)
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, preexec_fn=limit)
+
+
+def test_a_full_disk(command, folder):
+    run = with_room_for(2000, command, folder)
     assert run.returncode == 1 and run.stderr.count("\n") == 1 and "incomplete" in run.stderr
     assert rows_so_far(folder) > 30
 
@@ -62,3 +66,11 @@ def test_damaged_frames(cli, folder):
     rows = table(Path("a.partial-2.csv").read_text())
     assert rows[:, 0].tolist() == [*range(14), *range(16, 40)] and rows[:, 1] == pytest.approx(rows[:, 0] / 25)
     assert Path("a.partial.xml").exists() and Path("b.partial.mp4").exists() and not Path("b.mp4").exists()
+
+
+def test_a_disk_that_fills_while_a_damaged_run_is_written_keeps_its_rows(command, folder):
+    encode(path := folder / "b.mp4", moving(40), options={"g": "10", "bf": "0"})
+    damage(path, [14, 15])
+    run = with_room_for(3000, [*command[:4], path, "--box", "30,20,30,30", "-o", "a.xml"], folder)  # CSV, but not XML
+    assert run.returncode == 1 and "too large" in run.stderr
+    assert len(table((folder / run.stderr.split()[-1]).read_text())) == 38

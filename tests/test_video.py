@@ -117,6 +117,20 @@ def test_recordings_that_were_joined_have_all_their_frames_by_any_way(tmp_path, 
     assert all(np.array_equal(next(video.frames(number)).image, frames[number].image) for number in (5, 35, 45, 69))
 
 
+def test_two_frames_with_one_stamp_are_two_frames_by_any_way(tmp_path):
+    with av.open(path := tmp_path / "a.mkv", "w") as container:
+        stream = container.add_stream("h264", 25, {"g": "20", "bf": "0"}, width=96, height=64)
+        packets = [
+            each for frame in [*map(av.VideoFrame.from_ndarray, moving(60)), None] for each in stream.encode(frame)
+        ]
+        for twin in (33, 41):
+            packets[twin].pts = packets[twin].dts = packets[twin - 1].pts
+        container.mux(packets)
+    frames, video = list(VideoFile(path)), VideoFile(path)
+    assert len(frames) == len(video.times) == 60 and video.entry(59) == 40
+    assert all(np.array_equal(next(video.frames(number)).image, frames[number].image) for number in range(60))
+
+
 def test_a_wrong_count_in_the_header_is_only_a_hint(tmp_path):
     encode(path := tmp_path / "a.avi", moving(20), "mpeg4")
     for claimed in (0, 21):

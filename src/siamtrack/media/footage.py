@@ -92,7 +92,7 @@ class Footage:
 
     @property
     def regular(self) -> bool:
-        """Whether the frames are numbered by a record that has no holes."""
+        """Whether each frame has a stamp of its own, and none is missing."""
         return True
 
     def frame_name(self, number: int) -> str:

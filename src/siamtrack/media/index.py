@@ -26,22 +26,24 @@ class Survey:
     """One pass over a file."""
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
-        self.keys: dict[int | None, bool] = {}  # whether the frame with each stamp is a key frame
-        self.ordered = True  # whether the stamps never repeat or start again, as they do in recordings that were joined
+        self.stamps: list[int] = []  # in the file's order
+        self.keys: set[int] = set()  # the stamps of key frames
+        self.ordered = True  # whether all have stamps, and those never start again as in recordings that were joined
         self.faults: list[str] = []
         self._suspects: list[int] = []  # stamps near which the container is broken
         self._pause = 1.5 / frame_rate(stream) / (stream.time_base or 1)
         least = 9 if stream.codec_context.name == "mpeg4" else 1  # its placeholders of a few bytes give no frame
-        recent, latest = [0, 0], -math.inf
+        latest = -math.inf
         for packet, broken in self._packets(container, stream):
             if packet.stream_index == stream.index and packet.size >= least and not packet.is_discard:
-                stamp = packet.pts or 0
-                self.ordered &= packet.pts not in self.keys and not (packet.is_keyframe and stamp < latest)
-                self.keys[packet.pts], recent, latest = packet.is_keyframe, [recent[1], stamp], max(latest, stamp)
+                self.stamps.append(stamp := packet.pts or 0)
+                self.ordered &= packet.pts is not None and (stamp > latest or not packet.is_keyframe)
+                self.keys.update([stamp] * packet.is_keyframe)
+                latest = max(latest, stamp)
             if broken:
-                self._suspects.append(recent[1])
+                self._suspects += self.stamps[-1:]
         # A recording of a broadcast ends in the middle of a packet as a matter of course.
-        self._suspects = [stamp for stamp in self._suspects if stamp not in recent]
+        self._suspects = [stamp for stamp in self._suspects if stamp not in self.stamps[-2:]]
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[av.Packet, bool]]:
         """Each with whether it shows damage. FFmpeg flags that in a transport stream, but skips it in Matroska."""

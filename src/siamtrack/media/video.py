@@ -54,7 +54,7 @@ class VideoFile(Footage):
 
     @property
     def regular(self) -> bool:
-        return bool(self._index.stamps) and not self._index.breaks
+        return len(set(self._index.stamps)) == len(self.times) and not self._index.breaks
 
     def entry(self, number: int) -> int:
         return self._index.entries[bisect_right(self._index.entries, number) - 1]
@@ -63,18 +63,18 @@ class VideoFile(Footage):
     def _index(self) -> Index:
         """Made from the packets' stamps where those agree with the first frames, and otherwise by decoding all."""
         with self._open() as (container, stream):
-            keys = (survey := Survey(container, stream)).keys
+            survey = Survey(container, stream)
         with self._open() as (container, stream):
             faults: list[str] = []
             decoded = (frame.pts for frame in decode(stream, packets(container, stream, ignore), faults.append))
             if not (first := list(islice(decoded, _PROBE))):
                 raise InputError(f"{self.path} has no frames")
-            stamps = sorted(each for each in keys if each is not None and first[0] is not None and each >= first[0])
+            stamps = sorted(each for each in survey.stamps if first[0] is not None and each >= first[0])
             agreed = [stamp for stamp in stamps if stamp in first] if faults else stamps[: len(first)]
             # An MPEG program stream stamps only some frames, and FFmpeg's guesses for the rest change after a seek.
-            if None in keys or not survey.ordered or agreed != first or container.format.name == "mpeg":
+            if not survey.ordered or agreed != first or container.format.name == "mpeg":
                 return Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
-            entries = [number for number, stamp in enumerate(stamps) if keys[stamp] or not number]
+            entries = sorted({0, *(bisect_left(stamps, stamp) for stamp in survey.keys)})
             return Index(list(map(Clock(stream), stamps)), stamps, entries, survey.breaks(stamps), not survey.faults)
 
     def _opening(self, decoded: Iterator[av.VideoFrame]) -> av.VideoFrame:
@@ -112,10 +112,9 @@ class VideoFile(Footage):
                 if index is None and (faults or time - earlier > 1.5 * period):
                     index = self._index
                 if index and index.stamps and frame.pts is not None:
-                    expected, number = (
-                        max(number, start),
-                        min(bisect_left(index.stamps, frame.pts), len(index.times) - 1),
-                    )
+                    expected = max(number, start)
+                    if index.stamps[number : number + 1] != [frame.pts]:  # two frames may share a stamp
+                        number = min(bisect_left(index.stamps, frame.pts), len(index.times) - 1)
                     time = index.times[number]
                     if (gone := min(number, stop or number) - expected) > 0:
                         report(f"{self.path} is damaged: {gone} frames from frame {expected} on cannot be decoded")

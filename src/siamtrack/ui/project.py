@@ -86,7 +86,7 @@ class Project:
             if not self._one("SELECT 1 FROM project"):
                 database.execute("INSERT INTO project VALUES (?, ?, ?, ?, 0)", (self.footage.name, *shape))
             video, *saved, step = self._one("SELECT * FROM project")
-            # siamtrack 0.2.0 counted too few frames in some damaged or joined videos.
+            # siamtrack 0.2.0 counted too few frames in some videos that are not regular.
             recounted = video == self.footage.name and not self.footage.regular and saved[2] < self.count
             if (*saved[:2], self.count if recounted else saved[2]) != shape:
                 found = "{} ({}x{}, {} frames)"
