@@ -94,6 +94,7 @@ def test_a_file_as_people_save_it(cli, clip, content):
         ("frame,x,y,w,h\n0,1,5,2,3,4", "line 2: 6 values under 5 columns"),
         ("frame,x,y,w,h\n0,1,2,3,4\n0,5,6,7,8", "line 3: a second box"),
         ("frame,id,x,y,w,h,label\n0,0,1,2,3,4,cat\n5,0,1,2,3,4,dog", "both 'cat' and 'dog'"),
+        ("frame,x,y,w,h,label\n0,1,2,3,4,cat\n5,1,2,3,4,Cat", "line 3: 'Cat' may or may not be 'cat'"),
         ("frame,x,y,w,h\n0,1,2,3,4\n99,1,2,3,4", "frame 99 is past the last frame"),
         ("frame,x,y,w,h\n0,1,2,3,4\n9,700,2,3,4", "outside the 640x360 frame"),
         ('frame,x,y,w,h\n0,"1,300",2,3,4', "x is 1,300, whose mark may be"),

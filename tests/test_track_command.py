@@ -2,6 +2,8 @@ import csv
 import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -118,3 +120,21 @@ def test_a_replaced_output_keeps_its_permissions(cli, clip):
 def test_help_lists_every_command(cli):
     assert all(f"  {name} " in cli().out for name in ("track", "demo", "train", "eval", "score", "tune", "ablate"))
     assert cli("trak").refused("trak")
+
+
+def test_rows_are_printed_as_utf8_in_any_locale(clip):
+    command = [
+        sys.executable,
+        "-m",
+        "siamtrack",
+        "track",
+        clip.path,
+        "--box",
+        clip.box,
+        "--stop",
+        "1",
+        "--label",
+        "Zoë",
+    ]
+    run = subprocess.run(command, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}, check=True)
+    assert run.stdout.decode().count("Zoë") == 2

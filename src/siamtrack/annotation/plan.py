@@ -111,10 +111,13 @@ def plan_records(
     keyframes: dict[tuple[int, int], Keyframe] = {}
     labels: dict[int, str] = {}
     ids: dict[object, int] = {}
+    spellings: dict[str, str] = {}
     for record, frame in zip(records, frames, strict=True):
         if timed and frame is None:
             raise InputError(f"{record.place}: the frame is missing")
         label = record.label()
+        if timed and not numbered and (other := spellings.setdefault(label.casefold(), label)) != label:
+            raise InputError(f"{record.place}: {label!r} may or may not be {other!r}: spell them alike, or give ids")
         # Rows that name no frame are all in the first, so each is a target of its own.
         target = record.whole("id") if numbered else ids.setdefault(label if timed else record.place, len(ids))
         key = Keyframe(frame or 0, target, None if record.flag("lost") else record.box())

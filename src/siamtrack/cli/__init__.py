@@ -4,7 +4,8 @@ import logging
 import signal
 import sys
 from importlib import import_module
-from typing import NoReturn
+from io import TextIOWrapper
+from typing import NoReturn, cast
 
 import click
 
@@ -64,6 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     if arguments is None:  # as a program, it ends on a polite kill as it does on Ctrl-C
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="surrogateescape")  # as its files are
     try:
         _siamtrack.main(arguments, "siamtrack", standalone_mode=False)
     except click.ClickException as error:

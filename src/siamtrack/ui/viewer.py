@@ -58,7 +58,7 @@ class Viewer:
             quick = number in self._cache or self._cursor(number).is_near(number)
         return None if quick else self._previews.get(number)
 
-    def frame(self, number: int, given_up: Callable[[], bool] = bool) -> Frame | None:
+    def frame(self, number: int, given_up: Callable[[], bool] = lambda: False) -> Frame | None:
         """Wait for a frame. None if `given_up` comes true first."""
         with self._changed:
             self._turn_to(number)
