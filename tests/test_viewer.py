@@ -41,6 +41,14 @@ def greys(tmp_path_factory):
     return VideoFile(path), levels
 
 
+def test_the_viewer_gives_the_frames_that_tracking_reads(tmp_path):
+    encode(path := tmp_path / "a.mp4", moving(200), options={"g": "30", "bf": "3"})
+    frames = list(VideoFile(path))
+    with viewing(VideoFile(path)) as (viewer, _):
+        for number in [150, *range(149, 80, -1), 3, 4, 5, 199, 60, 0]:
+            assert np.array_equal(viewer.frame(number).image, frames[number].image)
+
+
 @pytest.mark.parametrize("kind", ["mp4", "h264", "png"])
 def test_any_order_of_frames_from_several_pages_gives_those_that_tracking_reads(tmp_path, monkeypatch, kind):
     monkeypatch.setattr("siamtrack.ui.viewer.CACHE_PIXELS", 24 * 96 * 64)
@@ -73,6 +81,13 @@ def test_a_damaged_frame_is_refused_and_its_neighbours_are_shown(tmp_path):
                     viewer.frame(number)
             else:
                 assert np.array_equal(viewer.frame(number).image, readable[number])
+
+
+def test_a_damaged_last_frame_is_refused(tmp_path):
+    encode(path := tmp_path / "a.mp4", moving(60), options={"g": "10", "bf": "0"})
+    damage(path, [59])
+    with viewing(VideoFile(path)) as (viewer, _), pytest.raises(InputError, match="frame 59 is damaged"):
+        viewer.frame(59)
 
 
 def test_a_video_that_was_away_for_a_while_is_read_again(tmp_path):
