@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from siamtrack.deployment.timing import seconds
-from siamtrack.tracker import cores
+from siamtrack.machine import cores
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.learner import Learner

@@ -1,6 +1,5 @@
 """The public trackers."""
 
-import os
 from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from siamtrack.engines import BatchEngine, Query, Response
 from siamtrack.errors import InputError
 from siamtrack.geometry import checked_box, warn_if_mostly_outside
+from siamtrack.machine import cores
 from siamtrack.picture import Picture, Pictures
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.motion import View
@@ -18,11 +18,6 @@ from siamtrack.zoo import Model, Name, find_model
 
 MOST_THREADS = 256
 MOST_TARGETS = 500
-
-
-def cores() -> int:
-    """How many this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Loaded:

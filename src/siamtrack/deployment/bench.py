@@ -22,10 +22,11 @@ from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.scoring import report_runs
 from siamtrack.evaluation.tables import LABELS, Table
 from siamtrack.geometry import Box, Image
+from siamtrack.machine import cores
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
 from siamtrack.scene import generate_scene
-from siamtrack.tracker import MultiTracker, Tracker, cores
+from siamtrack.tracker import MultiTracker, Tracker
 from siamtrack.zoo import Model
 
 TARGETS = 20

@@ -12,10 +12,10 @@ import onnx
 from siamtrack.engines import GRAPHS
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.geometry import Array, Image
+from siamtrack.machine import cores
 from siamtrack.networks.export import graphs
 from siamtrack.networks.folding import fold_for_good
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.tracker import cores
 
 # Not the stem: it works on raw pixels, whose mean its weights must cancel exactly.
 _QUANTISED = re.compile(r"/backbone/layers\.[1-9]")

@@ -1,6 +1,5 @@
 """Open and decode a video stream, carrying on past damage."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -10,6 +9,7 @@ import av
 from av.container import InputContainer
 
 from siamtrack.errors import InputError
+from siamtrack.machine import cores
 from siamtrack.media.footage import DEFAULT_FPS, Report
 from siamtrack.picture import check_size
 
@@ -40,7 +40,7 @@ def open_video(
         width, height = stream.codec_context.width, stream.codec_context.height
         check_size(width, height, name)
         stream.codec_context.thread_type = "AUTO"
-        if (os.cpu_count() or 1) < _THREADS and width * height >= _THREADED_PIXELS:
+        if cores() < _THREADS and width * height >= _THREADED_PIXELS:
             stream.codec_context.thread_count = _THREADS
         yield container, stream
 

@@ -38,8 +38,9 @@ class Survey:
             if packet.stream_index == stream.index and packet.size >= least and not packet.is_discard:
                 self.stamps.append(stamp := packet.pts or 0)
                 self.ordered &= packet.pts is not None and (stamp > latest or not packet.is_keyframe)
-                self.keys.update([stamp] * packet.is_keyframe)
                 latest = max(latest, stamp)
+                if packet.is_keyframe:
+                    self.keys.add(stamp)
             if broken:
                 self._suspects += self.stamps[-1:]
         # A recording of a broadcast ends in the middle of a packet as a matter of course.

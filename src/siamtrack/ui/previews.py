@@ -25,7 +25,7 @@ class Previews:
         count, pixels = len(footage.times), math.prod(footage.size)
         lengths = Counter(entries := list(map(footage.entry, range(count))))
         self._lacking = bytearray(lengths[entry] * pixels > QUICK_PIXELS for entry in entries)
-        self._total = self._left = sum(self._lacking)
+        self._total = self._lacking.count(1)
         zoom = math.sqrt(min(PIXELS, pixels, ALL_PIXELS / max(self._total, 1)) / pixels)
         self._size = math.ceil(footage.size[0] * zoom), math.ceil(footage.size[1] * zoom)
         self._places = np.zeros((count, 2), np.int64)  # offset and length
@@ -35,18 +35,12 @@ class Previews:
     @property
     def progress(self) -> float:
         """From 0 to 1, when no more will be made."""
-        return 1 - self._left / self._total if self._left else 1.0
+        return 1 - self._lacking.count(1) / max(self._total, 1)
 
     def first_lacking(self) -> int | None:
-        with self._lock:
-            return self._lacking.index(1) if self._left else None
+        return number if (number := self._lacking.find(1)) >= 0 else None
 
     def pass_over(self, number: int) -> None:
-        with self._lock:
-            self._settle(number)
-
-    def _settle(self, number: int) -> None:
-        self._left -= self._lacking[number]
         self._lacking[number] = 0
 
     def add(self, frame: Frame) -> None:
@@ -62,9 +56,9 @@ class Previews:
                 stored = False
             if stored:
                 self._places[frame.number] = offset, len(data)
-                self._settle(frame.number)
+                self._lacking[frame.number] = 0
             else:  # the other frames are only slower to show
-                self._lacking, self._left = bytearray(len(self._lacking)), 0
+                self._lacking = bytearray(len(self._lacking))
 
     def get(self, number: int) -> bytes | None:
         with self._lock:

@@ -87,7 +87,7 @@ class Project:
                 database.execute("INSERT INTO project VALUES (?, ?, ?, ?, 0)", (self.footage.name, *shape))
             video, *saved, step = self._one("SELECT * FROM project")
             # siamtrack 0.2.0 counted too few frames in some videos that are not regular.
-            recounted = video == self.footage.name and not self.footage.regular and saved[2] < self.count
+            recounted = saved[2] < self.count and video == self.footage.name and not self.footage.regular
             if (*saved[:2], self.count if recounted else saved[2]) != shape:
                 found = "{} ({}x{}, {} frames)"
                 raise InputError(
