@@ -11,10 +11,10 @@ import numpy as np
 from siamtrack import Box, MultiTracker
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import Plan
+from siamtrack.core.geometry import iou
+from siamtrack.core.pool import as_finished, open_pool
 from siamtrack.datasets.videos import read_videos
 from siamtrack.formats.rows import Keyframe, in_order
-from siamtrack.geometry import iou
-from siamtrack.pool import as_finished, open_pool
 
 WAYS = "interpolated", "forwards from each keyframe", "from both ends"
 

@@ -14,10 +14,10 @@ from statistics import median
 import torch
 
 from siamtrack import Tracker
+from siamtrack.core.geometry import Box, iou
 from siamtrack.deployment.exporting import export_model
 from siamtrack.deployment.timing import seconds, take_turns
 from siamtrack.formats.boxes import parse_box
-from siamtrack.geometry import Box, iou
 from siamtrack.media import open_footage
 from siamtrack.networks.checkpoints import load_network
 from siamtrack.zoo import find_model

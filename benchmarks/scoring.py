@@ -16,9 +16,9 @@ from pathlib import Path
 from got10k.datasets import LaSOT
 from got10k.experiments import ExperimentOTB
 
+from siamtrack.core.spec import to_json
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.evaluation.scoring import name_folders, score
-from siamtrack.spec import to_json
 
 
 def ours(root: Path, results: Path) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import torch
 
+from siamtrack.core.machine import cores
 from siamtrack.deployment.timing import seconds
-from siamtrack.machine import cores
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.learner import Learner

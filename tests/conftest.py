@@ -9,8 +9,8 @@ import pytest
 from hypothesis import settings
 
 from siamtrack.cli import main
+from siamtrack.media.demo import write_scene
 from siamtrack.media.video import VideoFile
-from siamtrack.scene import write_scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -6,8 +6,8 @@ import gzip
 import cv2
 import numpy as np
 
+from siamtrack.core.geometry import as_polygon
 from siamtrack.datasets.vot import TAGS
-from siamtrack.geometry import as_polygon
 
 SIZE = 96, 64
 

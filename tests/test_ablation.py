@@ -2,8 +2,8 @@ from pathlib import Path
 
 import layouts
 
+from siamtrack.core.spec import read_table
 from siamtrack.evaluation.ablation import STUDIES
-from siamtrack.spec import read_table
 
 
 def test_one_command_trains_runs_and_tabulates_every_variant(cli, videos):

@@ -8,8 +8,8 @@ import layouts
 import msgspec
 import pytest
 
+from siamtrack.core.spec import read_table
 from siamtrack.evaluation import jobs as running
-from siamtrack.spec import read_table
 
 
 def boxes(folder):

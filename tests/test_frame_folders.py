@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from siamtrack import InputError
+from siamtrack.imaging.picture import Levels
 from siamtrack.media import open_footage
-from siamtrack.picture import Levels
 
 
 def fill(folder, names):

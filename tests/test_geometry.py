@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import Box, InputError
-from siamtrack.geometry import cell_offsets, checked_box, context_size, iou, linear_map
-from siamtrack.picture import ArrayPicture
+from siamtrack.core.geometry import cell_offsets, checked_box, context_size, iou, linear_map
+from siamtrack.imaging.picture import ArrayPicture
 
 places, sides = st.floats(-500, 500), st.floats(0.5, 500)
 boxes = st.builds(Box, places, places, sides, sides)

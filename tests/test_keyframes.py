@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from siamtrack import Box, Tracker
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import parse_seconds
+from siamtrack.core.geometry import iou
 from siamtrack.formats.rows import Row
-from siamtrack.geometry import iou
 
 
 def text(box):

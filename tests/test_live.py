@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 from footages import encode, moving, table
 
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
+from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.media import live, open_footage
 from siamtrack.media.footage import Frame
 from siamtrack.media.video import VideoFile
-from siamtrack.picture import ArrayPicture
 
 
 @contextmanager

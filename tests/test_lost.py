@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import Tracker
+from siamtrack.core.geometry import iou
 from siamtrack.evaluation.calibration import fit_logistic
-from siamtrack.geometry import iou
 from siamtrack.tracking.scan import widening_scan
 
 SIDE = 40

@@ -5,8 +5,8 @@ from footages import table
 
 import siamtrack.opencv
 from siamtrack import InputError, MultiTracker, Tracker, to_detections
+from siamtrack.core.geometry import iou
 from siamtrack.engines.gpu import DeviceEngine
-from siamtrack.geometry import iou
 from siamtrack.zoo import Model
 
 BOXES = (300, 100, 60, 40), (10, 280, 90, 60)

@@ -9,12 +9,12 @@ from got10k.experiments import ExperimentGOT10k, ExperimentUAV123
 from hypothesis import given
 from hypothesis import strategies as st
 
+from siamtrack.core.geometry import as_polygon, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.evaluation.measure import OVERALL, Run
 from siamtrack.evaluation.one_pass import RULES
 from siamtrack.evaluation.reset import FAILURE, SKIPPED, START, TRACKED, Reset, raster_overlap
 from siamtrack.evaluation.scoring import report_runs
-from siamtrack.geometry import as_polygon, iou
 
 seeds = st.integers(0, 10_000)
 

@@ -3,16 +3,16 @@ import pytest
 import timm
 import torch
 
+from siamtrack.core.spec import WEIGHTS_FILE, NetworkSpec, Settings
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.engines.pytorch import TorchEngine
+from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.networks.backbones import DilatedResNet50
 from siamtrack.networks.coder import BoxCoder
 from siamtrack.networks.export import save_model
 from siamtrack.networks.fusions import ResidualCascade
 from siamtrack.networks.heads import Output
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.picture import ArrayPicture
-from siamtrack.spec import WEIGHTS_FILE, NetworkSpec, Settings
 from siamtrack.zoo import find_model
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 
-from siamtrack.spec import Settings
+from siamtrack.core.spec import Settings
 from siamtrack.tracking.attention import AttentionClassifier, Filter, Gates, self_attention
 from siamtrack.tracking.online import conjugate_gradients, first_views, gaussian_label
 from siamtrack.tracking.ridge import RidgeClassifier

@@ -8,10 +8,10 @@ import torch
 from layouts import read_tsv
 
 from siamtrack import InputError, Tracker
+from siamtrack.core.spec import ModelSpec, changed, to_json
 from siamtrack.media.writing import video_writer
 from siamtrack.networks.checkpoints import load_weights, public_key, read_tensors
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import ModelSpec, changed, to_json
 from siamtrack.zoo import find_model
 
 # The mean, the standard deviation and three values of cls and loc, from the original model definitions.

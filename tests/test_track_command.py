@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
 from siamtrack.media.video import VideoFile
 
 

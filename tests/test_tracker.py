@@ -10,7 +10,7 @@ from PIL import Image
 from threadpoolctl import threadpool_info
 
 from siamtrack import InputError, Tracker
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
 from siamtrack.zoo import SHIPPED, model_names
 
 WITH_WEIGHTS = ["base", "nano", "siamot", "siamrfl"]

@@ -8,11 +8,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from siamtrack import Tracker
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
+from siamtrack.core.spec import NetworkSpec, changed
 from siamtrack.networks.checkpoints import load_network, read_tensors
 from siamtrack.networks.folding import fold_for_good, fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import NetworkSpec, changed
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.ensemble import Ensemble

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from siamtrack import InputError
-from siamtrack.geometry import Box, iou
-from siamtrack.spec import NetworkSpec, changed
+from siamtrack.core.geometry import Box, iou
+from siamtrack.core.spec import NetworkSpec, changed
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.pairs import PairMaker
 from siamtrack.training.recipe import Augmentation, Recipe, load_recipe

@@ -18,7 +18,7 @@ from footages import encode, moving, shades, table, wipe
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
 from siamtrack.media.video import VideoFile
 from siamtrack.ui.document import Add
 from siamtrack.ui.project import Project

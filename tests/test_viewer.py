@@ -10,8 +10,8 @@ import pytest
 from footages import damage, encode, moving, shades
 
 from siamtrack import MultiTracker
-from siamtrack.errors import InputError
-from siamtrack.geometry import Box
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box
 from siamtrack.media.footage import ignore
 from siamtrack.media.images import ImageFiles, decode_image
 from siamtrack.media.video import VideoFile

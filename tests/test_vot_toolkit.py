@@ -12,7 +12,7 @@ import layouts
 import numpy as np
 import pytest
 
-from siamtrack.geometry import iou
+from siamtrack.core.geometry import iou
 
 # Its command, without the look for a newer version.
 TOOLKIT = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"

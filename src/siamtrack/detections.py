@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from siamtrack.formats.rows import DEFAULT_LABEL
-from siamtrack.tracking.target import Result
+from siamtrack.tracking.result import Result
 
 
 def to_detections(results: Result | Mapping[int, Result], labels: Mapping[int, str] | None = None) -> Any:

@@ -6,14 +6,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import checked_box, warn_if_mostly_outside
+from siamtrack.core.machine import cores
 from siamtrack.engines import BatchEngine, Query, Response
-from siamtrack.errors import InputError
-from siamtrack.geometry import checked_box, warn_if_mostly_outside
-from siamtrack.machine import cores
-from siamtrack.picture import Picture, Pictures
+from siamtrack.imaging.picture import Picture, Pictures
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.motion import View
-from siamtrack.tracking.target import Look, Result, Target
+from siamtrack.tracking.result import Result
+from siamtrack.tracking.target import Look, Target
 from siamtrack.zoo import Model, Name, find_model
 
 MOST_THREADS = 256

@@ -13,13 +13,13 @@ from siamtrack.annotation.job import annotate, describe_faults
 from siamtrack.annotation.outputs import write_result
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import BOX_COLUMNS, plan_records
-from siamtrack.errors import InputError, reason
-from siamtrack.files import check_writable, partial_name, write_file
+from siamtrack.core.errors import InputError, reason
+from siamtrack.core.files import check_writable, partial_name, write_file
+from siamtrack.core.pool import as_finished
 from siamtrack.formats.exports import SUFFIXES
 from siamtrack.formats.rows import Annotation
 from siamtrack.formats.tables import Record, read_records
 from siamtrack.media import open_footage
-from siamtrack.pool import as_finished
 from siamtrack.tracker import MultiTracker
 from siamtrack.zoo.portable import PortableModel
 

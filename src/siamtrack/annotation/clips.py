@@ -8,9 +8,9 @@ import cv2
 
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.plan import Plan
-from siamtrack.files import Rename, write_file
+from siamtrack.core.files import Rename, write_file
+from siamtrack.core.geometry import Image, context_size
 from siamtrack.formats.rows import Row
-from siamtrack.geometry import Image, context_size
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.media.writing import encode_image, video_writer
 

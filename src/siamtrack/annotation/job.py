@@ -17,8 +17,8 @@ from siamtrack.annotation.journal import Journal
 from siamtrack.annotation.outputs import Outputs, write_result
 from siamtrack.annotation.passes import Step, expected_steps, follow
 from siamtrack.annotation.plan import Plan
-from siamtrack.errors import InputError, Interrupted, RunError, reason
-from siamtrack.files import Rename, partial_name, replacing, write_file
+from siamtrack.core.errors import InputError, Interrupted, RunError, reason
+from siamtrack.core.files import Rename, partial_name, replacing, write_file
 from siamtrack.formats.exports import AS_TEXT
 from siamtrack.formats.rows import Annotation, Keyframe, Row, in_order
 from siamtrack.media.footage import Footage, ignore, read_ahead

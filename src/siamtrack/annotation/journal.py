@@ -7,7 +7,7 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-from siamtrack.files import partial_name
+from siamtrack.core.files import partial_name
 from siamtrack.formats.rows import Row
 from siamtrack.formats.track_csv import format_row, header
 

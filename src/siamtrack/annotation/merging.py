@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, Box, iou
 from siamtrack.formats.rows import Row
-from siamtrack.geometry import Array, Box, iou
 
 AGREEMENT = 0.3  # the overlap at which two boxes are taken to be on one object
 DOUBT = 0.5  # times the score of a frame in which the two paths are on different objects

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import Plan
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import checked_box
 from siamtrack.formats.rows import Keyframe, Row
-from siamtrack.geometry import checked_box
 from siamtrack.media.footage import Footage, Frame, Report, read_ahead, refuse
 from siamtrack.tracker import MultiTracker
 

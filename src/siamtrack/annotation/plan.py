@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box
 from siamtrack.formats.rows import Keyframe
 from siamtrack.formats.tables import Record, checked_label
-from siamtrack.geometry import Box
 from siamtrack.media.footage import Footage
 from siamtrack.tracker import check_target_count
 

@@ -4,9 +4,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from siamtrack.figures import COLOURS, STYLE, render
+from siamtrack.core.geometry import Image
 from siamtrack.formats.rows import Annotation
-from siamtrack.geometry import Image
+from siamtrack.imaging.figures import COLOURS, STYLE, render
 
 MOST_NAMED = 12
 

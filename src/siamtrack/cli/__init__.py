@@ -9,12 +9,12 @@ from typing import NoReturn, cast
 
 import click
 
-from siamtrack.errors import InputError, Interrupted, RunError, reason
+from siamtrack.core.errors import InputError, Interrupted, RunError, reason
 
 # The module of each command. They load on demand, so that tracking does not wait for evaluation's imports.
 _COMMANDS = {
     "track": "tracking",
-    "ui": "tracking",
+    "ui": "ui",
     "batch": "tracking",
     "convert": "tracking",
     "demo": "tracking",
@@ -27,8 +27,8 @@ _COMMANDS = {
     "calibrate": "evaluation",
     "submit": "evaluation",
     "ablate": "training",
-    "heatmaps": "tracking",
-    "trax": "tracking",
+    "heatmaps": "research",
+    "trax": "research",
 }
 
 

@@ -7,13 +7,13 @@ import click
 import cv2
 
 from siamtrack.cli import options
+from siamtrack.core.errors import needs_extra
+from siamtrack.core.files import check_figure_name, check_outputs, write_file
+from siamtrack.core.geometry import checked_box
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.deployment.bench import Bench
-from siamtrack.errors import needs_extra
 from siamtrack.evaluation.runner import runnable
-from siamtrack.files import check_figure_name, check_outputs, write_file
 from siamtrack.formats.boxes import parse_box
-from siamtrack.geometry import checked_box
 from siamtrack.media import open_footage
 from siamtrack.zoo import find_model
 

@@ -8,9 +8,12 @@ from typing import Any
 import click
 
 from siamtrack.cli import options
+from siamtrack.core.errors import needs_extra
+from siamtrack.core.files import check_outputs
+from siamtrack.core.pool import open_pool
+from siamtrack.core.spec import to_json, write_settings
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.errors import needs_extra
 from siamtrack.evaluation.calibration import calibrate, reliability, reliability_table
 from siamtrack.evaluation.cutaway import cut_away, cut_away_dict, cut_away_table
 from siamtrack.evaluation.entrants import model_entrant, parse_entrant
@@ -18,9 +21,6 @@ from siamtrack.evaluation.runner import evaluate, runnable
 from siamtrack.evaluation.scoring import Report, choose_measure, name_folders, score
 from siamtrack.evaluation.submission import write_submission
 from siamtrack.evaluation.tables import LABELS, as_text
-from siamtrack.files import check_outputs
-from siamtrack.pool import open_pool
-from siamtrack.spec import to_json, write_settings
 from siamtrack.zoo import Model, find_model
 
 _dataset = options.together(click.argument("folder", metavar="DATASET", type=options.PATH), options.benchmark)

@@ -9,20 +9,18 @@ from siamtrack.annotation.job import export, track_footage
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.plan import BOX_COLUMNS, parse_position, plan_boxes, plan_records
 from siamtrack.cli import options
-from siamtrack.errors import RunError, listed, needs_extra
-from siamtrack.files import fresh_folder
+from siamtrack.core.errors import RunError, listed
+from siamtrack.core.files import fresh_folder
 from siamtrack.formats.boxes import parse_box
 from siamtrack.formats.exports import SUFFIXES
 from siamtrack.formats.tables import read_records
 from siamtrack.formats.track_csv import read_track_csv
 from siamtrack.media import open_footage
-from siamtrack.media.footage import DEFAULT_FPS
-from siamtrack.scene import write_scene
-from siamtrack.tracker import MultiTracker, Tracker
+from siamtrack.media.demo import write_scene
+from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
 _FORMAT = click.Choice(list(SUFFIXES), case_sensitive=False)
-_fps = click.option("--fps", type=float, default=DEFAULT_FPS, help="For a folder of frames.")
 _outputs = options.together(
     click.option("-o", "--output", "results", type=options.PATH, multiple=True, help="A result; may be repeated."),
     click.option("--format", type=_FORMAT, help="[default: by the suffix for .jsonl, .xml and .json, else csv]"),
@@ -46,7 +44,7 @@ def _take_outputs(values: dict[str, Any]) -> Outputs:
 @click.option("--stop", metavar="WHEN", help="The last frame or time. Before --start, tracking runs backwards.")
 @click.option("--backward", "--backwards", is_flag=True, help="Track towards frame 0, by default from the last.")
 @_outputs
-@_fps
+@options.fps
 @options.tracker
 def track_command(
     source: str,
@@ -78,7 +76,7 @@ def track_command(
 @click.argument("source", type=options.PATH)
 @click.argument("rows", metavar="CSV", type=options.PATH)
 @_outputs
-@_fps
+@options.fps
 def convert_command(source: Path, rows: Path, fps: float, **values: Any) -> None:
     """Write a CSV that 'track' made for SOURCE in other formats, without tracking again."""
     outputs = _take_outputs(values)
@@ -91,7 +89,7 @@ def convert_command(source: Path, rows: Path, fps: float, **values: Any) -> None
 @click.argument("videos", metavar="LIST", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The results' folder. A run in it resumes.")
 @click.option("--format", "kind", type=_FORMAT, default="csv")
-@_fps
+@options.fps
 @options.model
 @options.model_changes
 @options.pool
@@ -107,7 +105,7 @@ def batch_command(
 ) -> None:
     """Track many videos. LIST is a CSV with video, x, y, w and h, and if wanted frame, id and label."""
     from siamtrack.annotation.batch import track_list
-    from siamtrack.pool import open_pool
+    from siamtrack.core.pool import open_pool
     from siamtrack.zoo.portable import PortableModel
 
     portable = PortableModel.of(find_model(model.pop("model"), **model), device)
@@ -118,29 +116,6 @@ def batch_command(
         raise RunError(f"{len(tally.failed)} videos failed: {listed(tally.failed)}")
 
 
-@click.command("ui")
-@click.argument("source", type=options.PATH)
-@click.option("--project", type=options.PATH, help="Where work is saved.  [default: SOURCE.siamtrack]")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. 0 picks a free one.")
-@click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
-@_fps
-@options.tracker
-def ui_command(source: Path, project: Path | None, port: int, browser: bool, fps: float, **tracker: Any) -> None:
-    """Draw, track, correct and export boxes in a local page."""
-    with needs_extra("ui", "the page"):
-        from siamtrack.ui.server import serve
-
-    def announce(address: str) -> None:
-        click.echo(f"Open {address}")
-        click.echo(f"Work is saved in {saved} as it happens. Press Ctrl-C to stop.", err=True)
-        if browser:
-            click.launch(address)
-
-    footage = open_footage(source, fps)
-    saved = project or source.resolve().with_name(f"{source.resolve().name}.siamtrack")
-    serve(footage, saved, MultiTracker(**tracker), port, announce)
-
-
 @click.command("demo")
 def demo_command() -> None:
     """Generate a short scene and track a fish in it."""
@@ -149,26 +124,3 @@ def demo_command() -> None:
     outputs = Outputs([folder / "boxes.csv"], render=folder / "preview.mp4")
     summary = track_footage(MultiTracker(), footage, plan_boxes(footage, [box]), outputs)
     click.echo(f"Tracked {summary}.\nPreview: {outputs.render}\nBoxes:   {outputs.results[0]}")
-
-
-@click.command("heatmaps")
-@click.argument("source", type=options.PATH)
-@click.option("--box", required=True, metavar="X,Y,W,H", help="The object in the first frame.")
-@click.option("--frame", "frames", type=int, multiple=True, required=True, help="A frame to draw; may be repeated.")
-@click.option("-o", "--output", type=options.PATH, required=True, help="The PNG, PDF or SVG to write.")
-@options.tracker
-def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Path, **values: Any) -> None:
-    """Draw the responses of each stage, the fusion and the online branch."""
-    with needs_extra("eval", "drawing heat maps"):
-        from siamtrack.evaluation.heatmaps import write_heatmaps
-    model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings")).with_settings({"coast": 0})
-    write_heatmaps(Tracker(model, **values), open_footage(source), parse_box(box), list(frames), output)
-
-
-@click.command("trax")
-@options.tracker
-def trax_command(**tracker: Any) -> None:
-    """Serve a tracker to the official VOT toolkit."""
-    with needs_extra("vot", "the TraX protocol"):
-        from siamtrack.evaluation.trax_server import serve
-    serve(Tracker(**tracker))

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from siamtrack.cli import options
+from siamtrack.core.errors import needs_extra
+from siamtrack.core.files import write_file
+from siamtrack.core.pool import open_pool
 from siamtrack.datasets.benchmarks import open_dataset
-from siamtrack.errors import needs_extra
 from siamtrack.evaluation.entrants import model_entrant
 from siamtrack.evaluation.runner import main_score, runnable
-from siamtrack.files import write_file
-from siamtrack.pool import open_pool
 from siamtrack.training.recipe import Recipe, load_recipe
 
 _run = options.together(

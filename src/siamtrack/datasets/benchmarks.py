@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets import got10k, nfs, otb, uav123
 from siamtrack.datasets.lasot import lasot_labels, read_lasot
 from siamtrack.datasets.sequence import Dataset
 from siamtrack.datasets.videos import read_videos
 from siamtrack.datasets.vot import read_vot, vot_labels
-from siamtrack.errors import InputError
 
 # Each benchmark's reader, and the files that give its layout away. The more particular layouts come first.
 BENCHMARKS: dict[str, tuple[Callable[[Path], Dataset], Callable[[Path], Iterable[Path]]]] = {

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, iou
 from siamtrack.datasets.tracks import Picture, Scene, Track
-from siamtrack.errors import InputError
-from siamtrack.geometry import Array, iou
 
 
 class _Image(msgspec.Struct):

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets.catalogue import read_names
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.formats.boxes import read_boxes, read_frame_flags, read_text
 
 LABELS = "GOT-10k_*/groundtruth.txt"

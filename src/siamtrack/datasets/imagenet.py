@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets.tracks import Picture, Scene, Track
-from siamtrack.errors import InputError
 
 
 def _objects(file: Path) -> Iterator[tuple[str, str, list[float]]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from siamtrack.errors import InputError
-from siamtrack.geometry import Array, is_present
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, is_present
 from siamtrack.media import open_footage
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.media.images import IMAGE_SUFFIXES, ImageFiles, list_files

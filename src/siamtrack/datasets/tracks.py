@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from siamtrack.geometry import Array
+from siamtrack.core.geometry import Array
 
 
 class Picture(NamedTuple):

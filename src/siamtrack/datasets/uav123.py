@@ -4,9 +4,9 @@ import re
 from itertools import compress
 from pathlib import Path
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets.catalogue import Entry, catalogue, loose_labels, official
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.formats.boxes import read_boxes, read_flags
 
 LABELS = "anno/UAV123/*.txt"

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from siamtrack.core.files import write_file
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.datasets.tracks import Picture, Scene, Track
-from siamtrack.files import write_file
 from siamtrack.media.footage import Frame
 from siamtrack.media.images import decode_image
 from siamtrack.media.writing import encode_image

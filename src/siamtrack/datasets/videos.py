@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.formats.boxes import NoRows, read_boxes
 from siamtrack.media.images import list_files
 from siamtrack.media.video import VIDEO_SUFFIXES

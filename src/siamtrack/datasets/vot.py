@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, as_polygon
 from siamtrack.datasets.catalogue import Entry, catalogue, loose_labels, official
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.formats.boxes import read_flags, read_rows, read_text
-from siamtrack.geometry import Array, as_polygon
 from siamtrack.media import open_footage
 from siamtrack.media.images import IMAGE_SUFFIXES, list_files
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from siamtrack.core.errors import InputError
 from siamtrack.datasets.tracks import Scene, Track
 from siamtrack.datasets.unpacking import unpack
-from siamtrack.errors import InputError
 from siamtrack.media.video import VIDEO_SUFFIXES, VideoFile
 
 logger = logging.getLogger(__name__)

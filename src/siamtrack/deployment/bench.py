@@ -14,18 +14,18 @@ from pathlib import Path
 
 import cv2
 
+from siamtrack.core.errors import RunError
+from siamtrack.core.geometry import Box, Image
+from siamtrack.core.machine import cores
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.deployment.timing import by_size, many_targets, seconds, stage_shares, take_turns
-from siamtrack.errors import RunError
 from siamtrack.evaluation.entrants import AnyTracker, OpenCVTracker, parse_opencv
 from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.scoring import report_runs
 from siamtrack.evaluation.tables import LABELS, Table
-from siamtrack.geometry import Box, Image
-from siamtrack.machine import cores
+from siamtrack.media.demo import generate_scene
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
-from siamtrack.scene import generate_scene
 from siamtrack.tracker import MultiTracker, Tracker
 from siamtrack.zoo import Model
 

@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from siamtrack.core.errors import InputError, RunError
+from siamtrack.core.files import check_outputs, check_writable, replacing
+from siamtrack.core.machine import cores
+from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, NetworkSpec
 from siamtrack.deployment.quantising import Sample, quantise
 from siamtrack.engines import GRAPHS
 from siamtrack.engines.onnx import OnnxEngine
-from siamtrack.errors import InputError, RunError
-from siamtrack.files import check_outputs, check_writable, replacing
-from siamtrack.machine import cores
+from siamtrack.imaging.picture import ArrayPicture, Picture
+from siamtrack.media.demo import generate_scene
 from siamtrack.media.footage import Footage, ignore
 from siamtrack.networks.checkpoints import load_network
 from siamtrack.networks.export import save_model
-from siamtrack.picture import ArrayPicture, Picture
-from siamtrack.scene import generate_scene
-from siamtrack.spec import SPEC_FILE, WEIGHTS_FILE, NetworkSpec
 from siamtrack.zoo import Model
 
 CALIBRATION_CROPS = 16

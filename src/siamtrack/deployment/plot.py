@@ -4,7 +4,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
 
-from siamtrack.figures import COLOURS, STYLE, render
+from siamtrack.imaging.figures import COLOURS, STYLE, render
 
 
 def draw_trade_off(points: dict[str, tuple[float, float]], suffix: str) -> bytes:

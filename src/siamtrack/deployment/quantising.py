@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
+from siamtrack.core.geometry import Array, Image
+from siamtrack.core.machine import cores
 from siamtrack.engines import GRAPHS
 from siamtrack.engines.onnx import OnnxEngine
-from siamtrack.geometry import Array, Image
-from siamtrack.machine import cores
 from siamtrack.networks.export import graphs
 from siamtrack.networks.folding import fold_for_good
 from siamtrack.networks.siamese import SiameseNetwork

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from siamtrack.core.geometry import Array, Box, Image
 from siamtrack.evaluation.entrants import AnyTracker
 from siamtrack.evaluation.protocols import read_answer
-from siamtrack.geometry import Array, Box, Image
 from siamtrack.tracker import MultiTracker, Tracker
 
 TURN = 25  # frames

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Protocol
 
-from siamtrack.geometry import Array, Image
-from siamtrack.picture import Colour, Picture
+from siamtrack.core.geometry import Array, Image
+from siamtrack.imaging.picture import Colour, Picture
 
 GRAPHS = ("template.onnx", "search.onnx")
 

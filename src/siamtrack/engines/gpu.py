@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.engines import BatchEngine, Query, Response
 from siamtrack.engines.pytorch import TorchEngine
-from siamtrack.picture import Picture
-from siamtrack.spec import NetworkSpec
+from siamtrack.imaging.picture import Picture
 
 LARGEST_BATCH = 16
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, Image
 from siamtrack.engines import GRAPHS, Response
-from siamtrack.errors import InputError
-from siamtrack.geometry import Array, Image
 
 # ONNX Runtime sends telemetry unless this is set before it initialises. Its API switch comes too late.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

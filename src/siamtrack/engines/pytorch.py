@@ -5,11 +5,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from siamtrack.core.geometry import Array, Image
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.engines import Response
-from siamtrack.geometry import Array, Image
 from siamtrack.networks.checkpoints import load_network
 from siamtrack.networks.folding import fold_for_good
-from siamtrack.spec import NetworkSpec
 
 
 class TorchEngine:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from siamtrack.core.pool import open_pool
+from siamtrack.core.spec import ModelSpec, changed
 from siamtrack.datasets.sequence import Dataset
 from siamtrack.evaluation.entrants import model_entrant
 from siamtrack.evaluation.runner import evaluate
 from siamtrack.evaluation.scoring import Report, score
 from siamtrack.evaluation.tables import LABELS, Table, notes
-from siamtrack.pool import open_pool
-from siamtrack.spec import ModelSpec, changed
 from siamtrack.training.recipe import Recipe
 from siamtrack.training.trainer import Resources, recipe_models, train
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, Box, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.episodes import episode
 from siamtrack.evaluation.jobs import run_jobs
 from siamtrack.evaluation.tables import Table
-from siamtrack.geometry import Array, Box, iou
 from siamtrack.tracker import Tracker
 
 ON_TARGET = 0.3  # the least overlap with the true box

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.jobs import run_jobs
 from siamtrack.evaluation.protocols import read_answer
 from siamtrack.evaluation.tables import Table
-from siamtrack.geometry import Box, iou
 
 CUT, RETURN, DEADLINE = 60, 90, 120
 SHORTEST = 150  # frames, for a video to take part

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 
 import cv2
 
-from siamtrack.errors import InputError
-from siamtrack.geometry import Box, Image
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box, Image
 from siamtrack.tracker import Tracker
 from siamtrack.zoo import Name, find_model
 from siamtrack.zoo.portable import PortableModel

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Box, Image, is_present, linear_map, placement
+from siamtrack.core.geometry import Array, Box, Image, is_present, linear_map, placement
 
 LENGTH = 36  # frames
 Shot = tuple[Image, Box | None]  # without a box, the target cannot be seen

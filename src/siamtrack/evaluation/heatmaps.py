@@ -5,12 +5,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from siamtrack.errors import InputError
-from siamtrack.figures import render
-from siamtrack.files import check_figure_name, check_outputs, write_file
-from siamtrack.geometry import Image, cell_offsets
+from siamtrack.core.errors import InputError
+from siamtrack.core.files import check_figure_name, check_outputs, write_file
+from siamtrack.core.geometry import Image, cell_offsets
+from siamtrack.core.spec import NetworkSpec
+from siamtrack.imaging.figures import render
 from siamtrack.media.footage import Footage
-from siamtrack.spec import NetworkSpec
 from siamtrack.tracker import Tracker
 from siamtrack.tracking.target import Look
 

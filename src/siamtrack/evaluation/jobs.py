@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import cv2
 
+from siamtrack.core.errors import InputError, RunError, reason
+from siamtrack.core.pool import as_finished
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.errors import InputError, RunError, reason
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.protocols import run_job
-from siamtrack.pool import as_finished
 
 K = TypeVar("K", bound=Hashable)
 Job = tuple[Entrant, Sequence] | tuple[Entrant, Sequence, Sequence]

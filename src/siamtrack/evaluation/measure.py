@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from siamtrack.core.geometry import Array
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.geometry import Array
 
 OVERALL = ""
 

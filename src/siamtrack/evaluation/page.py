@@ -5,11 +5,11 @@ from pathlib import Path
 
 from jinja2 import Template
 
+from siamtrack.core.files import write_file
 from siamtrack.evaluation.plots import figures
 from siamtrack.evaluation.scoring import Report
 from siamtrack.evaluation.tables import notes, tables
-from siamtrack.figures import render
-from siamtrack.files import write_file
+from siamtrack.imaging.figures import render
 
 
 def write_report(report: Report, folder: Path) -> Path:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from siamtrack.evaluation.scoring import Report
 from siamtrack.evaluation.tables import LABELS
-from siamtrack.figures import COLOURS, STYLE
+from siamtrack.imaging.figures import COLOURS, STYLE
 
 
 def _axes(report: Report, title: str, height: float = 4.2) -> tuple[Figure, Any]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, iou
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.evaluation.measure import OVERALL, Curve, Run, count_within, ratio
-from siamtrack.geometry import Array, iou
 
 OVERLAPS = np.arange(101) / 100
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box, as_polygon, is_present
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import AnyTracker, Entrant
 from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.reset import FAILURE, RESTART_DELAY, SKIPPED, START, TRACKED, raster_overlap
-from siamtrack.geometry import Box, as_polygon, is_present
 
 
 def read_answer(answer: Any) -> tuple[Box, bool]:

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.files import write_file
+from siamtrack.core.geometry import Array, as_polygon
 from siamtrack.datasets.catalogue import file_name, name_key
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.errors import InputError
 from siamtrack.evaluation.measure import Run
 from siamtrack.evaluation.reset import FAILURE, SKIPPED, START, TRACKED
-from siamtrack.files import write_file
 from siamtrack.formats.boxes import read_boxes, read_rows
-from siamtrack.geometry import Array, as_polygon
 
 logger = logging.getLogger(__name__)
 

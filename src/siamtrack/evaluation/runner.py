@@ -7,14 +7,14 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.files import write_file
+from siamtrack.core.spec import to_json
 from siamtrack.datasets.sequence import Dataset, MissingFrames
-from siamtrack.errors import InputError, listed
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.jobs import run_jobs
 from siamtrack.evaluation.results import result_path, write_run
 from siamtrack.evaluation.scoring import Report, report_runs
-from siamtrack.files import write_file
-from siamtrack.spec import to_json
 
 logger = logging.getLogger(__name__)
 RECORDS = ".siamtrack"  # in a tracker's results folder: what made each result

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array
 from siamtrack.datasets.catalogue import name_key
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.errors import InputError
 from siamtrack.evaluation.measure import OVERALL, Measure, Run
 from siamtrack.evaluation.one_pass import RULES, one_pass_rule
 from siamtrack.evaluation.pooled import Pooled
 from siamtrack.evaluation.reset import Reset
 from siamtrack.evaluation.results import find_results, read_run, result_path
-from siamtrack.geometry import Array
 
 RESAMPLES = 2000
 Tallies = dict[str, dict[str, Array]]  # by sequence, then by attribute

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from siamtrack.errors import listed
+from siamtrack.core.errors import listed
 from siamtrack.evaluation.scoring import Report
 
 LABELS = {

@@ -15,12 +15,12 @@ import optuna
 from optuna.trial import TrialState
 from tqdm import tqdm
 
+from siamtrack.core.errors import InputError
+from siamtrack.core.spec import Settings, changed, write_settings
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.errors import InputError
 from siamtrack.evaluation.entrants import Entrant
 from siamtrack.evaluation.runner import compare, main_score
 from siamtrack.evaluation.scoring import Report
-from siamtrack.spec import Settings, changed, write_settings
 
 
 class Outcome(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from siamtrack.errors import InputError
-from siamtrack.geometry import Array
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array
 
 try:
     import simdjson

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from siamtrack.geometry import Box
+from siamtrack.core.geometry import Box
 
 DEFAULT_LABEL = "object"
 

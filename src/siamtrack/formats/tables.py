@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box
 from siamtrack.formats.boxes import CORNER_NAMES, LARGEST, as_number, read_text
-from siamtrack.geometry import Box
 
 LONGEST_LABEL = 200
 _OTHER_NAMES = {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.formats.rows import Annotation, Row, in_order
 from siamtrack.formats.tables import read_records
 

@@ -4,7 +4,7 @@ import re
 from os import PathLike
 from pathlib import Path
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.media.footage import DEFAULT_FPS, Footage
 from siamtrack.media.images import ImageFiles, TiffStack, list_frames
 from siamtrack.media.live import Camera, Stream

@@ -8,10 +8,10 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from siamtrack.errors import InputError
-from siamtrack.machine import cores
+from siamtrack.core.errors import InputError
+from siamtrack.core.machine import cores
+from siamtrack.imaging.picture import check_size
 from siamtrack.media.footage import DEFAULT_FPS, Report
-from siamtrack.picture import check_size
 
 # These versions refuse a file whose tags are not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from siamtrack.errors import InputError
-from siamtrack.geometry import Image
-from siamtrack.picture import Picture
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Image
+from siamtrack.imaging.picture import Picture
 
 DEFAULT_FPS = 30.0
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards

@@ -11,10 +11,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from siamtrack.errors import InputError, listed
-from siamtrack.geometry import Array, Image
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.geometry import Array, Image
+from siamtrack.imaging.picture import Pictures, check_size
 from siamtrack.media.footage import DEFAULT_FPS, Footage, Frame, Report, refuse
-from siamtrack.picture import Pictures, check_size
 
 logger = logging.getLogger(__name__)
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}

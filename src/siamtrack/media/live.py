@@ -10,11 +10,11 @@ from itertools import count
 
 import cv2
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
+from siamtrack.imaging.picture import Pictures
 from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
 from siamtrack.media.footage import DEFAULT_FPS, Footage, Frame, Report, ignore, refuse
 from siamtrack.media.presenting import Presenter
-from siamtrack.picture import Pictures
 
 SCHEMES = ("http", "https", "rtmp", "rtmps", "rtp", "rtsp", "rtsps", "srt", "tcp", "udp")
 SILENCE = 10.0  # seconds after which a stream is given up

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from siamtrack.geometry import Array, Image, placement
-from siamtrack.picture import ArrayPicture, Colour, Picture, Pictures, check_size
+from siamtrack.core.geometry import Array, Image, placement
+from siamtrack.imaging.picture import ArrayPicture, Colour, Picture, Pictures, check_size
 
 # Up to this size a frame is converted whole, at little cost, so its boxes are those that any program's frames give.
 WHOLE_PIXELS = 1280 * 720

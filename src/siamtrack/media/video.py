@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
 from siamtrack.media.footage import Footage, Frame, Report, ignore, refuse
 from siamtrack.media.index import Index, Survey

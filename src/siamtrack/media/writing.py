@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 import cv2
 
-from siamtrack.errors import InputError
-from siamtrack.files import Rename, replacing
-from siamtrack.geometry import Image
+from siamtrack.core.errors import InputError
+from siamtrack.core.files import Rename, replacing
+from siamtrack.core.geometry import Image
 
 _CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _TICK = Fraction(1, 90_000)

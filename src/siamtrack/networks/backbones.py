@@ -9,7 +9,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 
-from siamtrack.spec import NetworkSpec
+from siamtrack.core.spec import NetworkSpec
 
 
 def _imagenet_statistics() -> tuple[Tensor, Tensor]:

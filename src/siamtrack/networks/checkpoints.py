@@ -9,9 +9,9 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from siamtrack.errors import InputError, listed
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import NetworkSpec
 
 State = dict[str, Tensor]
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from siamtrack.geometry import cell_offsets
+from siamtrack.core.geometry import cell_offsets
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.networks.heads import Output
-from siamtrack.spec import NetworkSpec
 
 
 class BoxCoder(nn.Module):

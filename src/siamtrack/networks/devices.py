@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 
 
 def checked_device(name: str) -> torch.device:

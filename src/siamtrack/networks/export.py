@@ -12,10 +12,10 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
+from siamtrack.core.files import write_file
+from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, to_json
 from siamtrack.engines import GRAPHS, Response
-from siamtrack.files import write_file
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, to_json
 
 
 class _Method(nn.Module):

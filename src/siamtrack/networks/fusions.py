@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.networks.heads import Output, output_channels
-from siamtrack.spec import NetworkSpec
 
 
 class WeightedAverage(nn.Module):

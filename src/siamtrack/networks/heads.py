@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from siamtrack.geometry import cell_offsets
-from siamtrack.spec import NetworkSpec
+from siamtrack.core.geometry import cell_offsets
+from siamtrack.core.spec import NetworkSpec
 
 
 class Output(NamedTuple):

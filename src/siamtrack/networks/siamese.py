@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.networks.backbones import build_backbone
 from siamtrack.networks.coder import BoxCoder
 from siamtrack.networks.fusions import Fusion
 from siamtrack.networks.heads import Head, Output, build_head, conv_bn
-from siamtrack.spec import NetworkSpec
 
 
 class SiameseNetwork(nn.Module):

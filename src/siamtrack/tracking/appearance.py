@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from siamtrack.core.geometry import Array, Image, context_size
+from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
-from siamtrack.geometry import Array, Image, context_size
-from siamtrack.picture import Picture
-from siamtrack.spec import ModelSpec
+from siamtrack.imaging.picture import Picture
 from siamtrack.tracking.attention import AttentionClassifier
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.online import OnlineClassifier, first_samples, gaussian_label

@@ -5,8 +5,8 @@ After the first frame only the filter learns, from a memory of attended samples.
 
 import numpy as np
 
-from siamtrack.geometry import Array
-from siamtrack.spec import Settings
+from siamtrack.core.geometry import Array
+from siamtrack.core.spec import Settings
 from siamtrack.tracking.online import conjugate_gradients, patches
 
 FILTER_ITERATIONS, JOINT_ITERATIONS = 10, 60

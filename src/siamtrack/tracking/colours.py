@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from siamtrack.geometry import Array, Image
-from siamtrack.picture import Picture
+from siamtrack.core.geometry import Array, Image
+from siamtrack.imaging.picture import Picture
 
 # Each value is shared between the two nearest of five levels, so no bin has a hard edge.
 _SHARES = np.maximum(1 - np.abs(np.arange(256)[:, None] * (4 / 255) - np.arange(5)), 0).astype(np.float32)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import mul
 from typing import NamedTuple
 
-from siamtrack.geometry import Array
+from siamtrack.core.geometry import Array
 from siamtrack.tracking.picking import Pick
 
 USUAL_RATE = 0.1

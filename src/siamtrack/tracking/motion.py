@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array
-from siamtrack.picture import OVERVIEW, Picture
+from siamtrack.core.geometry import Array
+from siamtrack.imaging.picture import OVERVIEW, Picture
 from siamtrack.tracking.colours import palette
 
 LEAST_PEAK = 0.35  # of the phase correlation; under it, the two frames have too little in common

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Image, cell_offsets, linear_map
+from siamtrack.core.geometry import Array, Image, cell_offsets, linear_map
 
 
 class OnlineClassifier(Protocol):

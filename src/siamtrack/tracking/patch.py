@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, placement
-from siamtrack.picture import Picture
+from siamtrack.core.geometry import Array, placement
+from siamtrack.imaging.picture import Picture
 
 SIDE = 20  # pixels of the patch, whatever the box's shape
 REACH = 4

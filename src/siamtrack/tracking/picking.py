@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, cell_offsets, context_size
+from siamtrack.core.spec import Settings
 from siamtrack.engines import Response
-from siamtrack.geometry import Array, cell_offsets, context_size
-from siamtrack.spec import Settings
 
 
 class Pick(NamedTuple):

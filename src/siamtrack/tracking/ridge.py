@@ -6,8 +6,8 @@ Only the normal equations are kept, as a running average, so memory and time do 
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array
-from siamtrack.spec import Settings
+from siamtrack.core.geometry import Array
+from siamtrack.core.spec import Settings
 from siamtrack.tracking.online import conjugate_gradients, patches
 
 FIRST_FRAME_SHARE = 0.25  # of the normal equations, for ever: it limits drift

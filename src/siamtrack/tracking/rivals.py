@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from siamtrack.geometry import Array
+from siamtrack.core.geometry import Array
 
 LEAST_SCORE = 0.3  # of a look-alike
 APART = 0.7  # this and the next are in widths and heights of the target

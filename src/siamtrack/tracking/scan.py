@@ -8,9 +8,9 @@ from itertools import cycle
 import cv2
 import numpy as np
 
+from siamtrack.core.geometry import Array
 from siamtrack.engines import Query
-from siamtrack.geometry import Array
-from siamtrack.picture import Picture
+from siamtrack.imaging.picture import Picture
 from siamtrack.tracking.appearance import Appearance
 
 SPACING = 0.7  # between windows, as a share of their side

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, Box
+from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
-from siamtrack.geometry import Array, Box
-from siamtrack.picture import Picture
-from siamtrack.spec import ModelSpec
+from siamtrack.imaging.picture import Picture
 from siamtrack.tracking.appearance import Appearance
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.colours import box_palette
@@ -16,6 +16,7 @@ from siamtrack.tracking.confidence import Evidence, Witness, chance, with_odds
 from siamtrack.tracking.motion import Motion, View
 from siamtrack.tracking.patch import Patch
 from siamtrack.tracking.picking import Pick, pick
+from siamtrack.tracking.result import Result
 from siamtrack.tracking.rivals import HANDICAP, Rivals
 from siamtrack.tracking.scan import Scan
 
@@ -29,14 +30,6 @@ SHORT = 25  # frames during which look-alikes are remembered, and the target can
 REACH = 1.3  # how far that is at first, in sizes of the target
 MARGIN = 0.25  # by which a candidate must beat the score of a poor match
 UNLIKE = 0.55  # the distance of colours at which a candidate is refused
-
-
-class Result(NamedTuple):
-    """Where the target is in one frame."""
-
-    box: Box  # while the target is lost, the last box that was trusted
-    score: float  # from 0 to 1
-    lost: bool
 
 
 class Look(NamedTuple):

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from siamtrack.errors import InputError
-from siamtrack.spec import NetworkSpec
+from siamtrack.core.errors import InputError
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.pairs import Pair, PairMaker
 from siamtrack.training.recipe import Recipe

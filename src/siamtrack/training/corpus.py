@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, Box, Image
 from siamtrack.datasets.tracks import Picture, Scene, Track
-from siamtrack.geometry import Array, Box, Image
 from siamtrack.media.images import decode_image
 
 CACHE_BYTES = 2_500_000_000  # decoded pictures kept by each process that reads data

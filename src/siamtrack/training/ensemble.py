@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.networks.fusions import Fusion
 from siamtrack.networks.heads import Output
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import NetworkSpec
 from siamtrack.training.losses import OBJECTIVES
 from siamtrack.training.pairs import Pair
 from siamtrack.training.recipe import Loss

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 import torch
 
-from siamtrack.errors import InputError, RunError
-from siamtrack.files import replacing
+from siamtrack.core.errors import InputError, RunError
+from siamtrack.core.files import replacing
+from siamtrack.core.spec import ModelSpec, NetworkSpec
 from siamtrack.networks.checkpoints import load_weights, read_tensors
 from siamtrack.networks.devices import training_precision
 from siamtrack.networks.export import save_model
 from siamtrack.networks.folding import fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
-from siamtrack.spec import ModelSpec, NetworkSpec
 from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.optimizers import Optimizers
 from siamtrack.training.pairs import Pair

@@ -5,7 +5,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Image, context_size, linear_map, placement
+from siamtrack.core.geometry import Array, Image, context_size, linear_map, placement
 from siamtrack.training.corpus import Subject
 
 Style = Literal["whole", "patch", "cutout"]

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from siamtrack.core.geometry import Array, Box, Image, linear_map, mean_colour
+from siamtrack.core.spec import NetworkSpec
 from siamtrack.datasets.tracks import Track
-from siamtrack.geometry import Array, Box, Image, linear_map, mean_colour
-from siamtrack.spec import NetworkSpec
 from siamtrack.training import photometry
 from siamtrack.training.corpus import Corpus, Subject
 from siamtrack.training.painting import Style, backdrop, bend, cover, draw_bars, paint

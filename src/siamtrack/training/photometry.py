@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Image, linear_map
+from siamtrack.core.geometry import Array, Image, linear_map
 
 _GREY = np.tile([0.299, 0.587, 0.114], (3, 1))
 

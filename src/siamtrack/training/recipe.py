@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field, to_builtins
 from msgspec.structs import replace
 
-from siamtrack.errors import InputError
-from siamtrack.spec import (
+from siamtrack.core.errors import InputError
+from siamtrack.core.spec import (
     WEIGHTS_FILE,
     Config,
     Count,

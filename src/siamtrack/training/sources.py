@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.geometry import is_present
 from siamtrack.datasets.coco import annotation_files, read_coco
 from siamtrack.datasets.got10k import read_got10k
 from siamtrack.datasets.imagenet import read_imagenet
@@ -17,8 +19,6 @@ from siamtrack.datasets.tracks import Scene
 from siamtrack.datasets.unpacking import as_scenes
 from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb
-from siamtrack.errors import InputError, listed
-from siamtrack.geometry import is_present
 from siamtrack.media.images import list_files
 from siamtrack.training.corpus import Pool
 from siamtrack.training.recipe import Recipe, Source

@@ -12,8 +12,8 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from siamtrack.errors import InputError
-from siamtrack.spec import ModelSpec, changed
+from siamtrack.core.errors import InputError
+from siamtrack.core.spec import ModelSpec, changed
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.learner import Learner

@@ -10,7 +10,7 @@ from flask import Blueprint, Flask, Response, abort, request
 
 from siamtrack.annotation.job import export
 from siamtrack.annotation.outputs import Outputs
-from siamtrack.errors import InputError, RunError, reason
+from siamtrack.core.errors import InputError, RunError, reason
 from siamtrack.formats.exports import SUFFIXES
 from siamtrack.media.writing import encode_image
 from siamtrack.ui.document import Add, Edit, Extend, Place, Stretch, Unplace

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.media.footage import Footage, Frame
 
 OPENING = 12  # frames that could be decoded in the time that it takes to open the footage again

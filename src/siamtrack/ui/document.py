@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Box, checked_box
 from siamtrack.formats.rows import DEFAULT_LABEL
 from siamtrack.formats.tables import checked_label
-from siamtrack.geometry import Box, checked_box
 from siamtrack.tracker import MOST_TARGETS
 
 Whole = Annotated[int, Meta(ge=0, le=10**9)]

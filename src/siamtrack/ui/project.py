@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from siamtrack.errors import InputError, RunError
-from siamtrack.files import check_outputs, check_writable
+from siamtrack.core.errors import InputError, RunError
+from siamtrack.core.files import check_outputs, check_writable
+from siamtrack.core.geometry import Box
 from siamtrack.formats.rows import Row
-from siamtrack.geometry import Box
 from siamtrack.media.footage import Footage
 from siamtrack.ui.document import Document, Edit, Stretch, edited
 

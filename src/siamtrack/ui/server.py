@@ -9,7 +9,7 @@ from pathlib import Path
 
 import waitress
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.media.footage import Footage
 from siamtrack.tracker import MultiTracker
 from siamtrack.ui.app import Page, create_app

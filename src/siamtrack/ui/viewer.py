@@ -9,7 +9,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.ui.cursor import Cursor
 from siamtrack.ui.previews import Previews

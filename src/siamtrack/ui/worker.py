@@ -8,9 +8,9 @@ from contextlib import closing
 
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import Plan
-from siamtrack.errors import reason
+from siamtrack.core.errors import reason
+from siamtrack.core.geometry import Box
 from siamtrack.formats.rows import Keyframe, Row
-from siamtrack.geometry import Box
 from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
 from siamtrack.ui.document import Key, Stretch

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
+from siamtrack.core.errors import InputError, needs_extra
+from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, changed, read_table, to_json
 from siamtrack.engines import GRAPHS, Engine
 from siamtrack.engines.onnx import OnnxEngine
-from siamtrack.errors import InputError, needs_extra
-from siamtrack.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, changed, read_table, to_json
 
 SHIPPED = Path(__file__).parent
 Name = str | PathLike[str]

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 from siamtrack.zoo import SHIPPED, Model, Name, find_model
 
-_DECIDING = "geometry.py", "picture.py", "tracker.py", "tracking/*.py", "engines/*.py", "networks/*.py", "media/*.py"
+_DECIDING = ("**/*.py",)
 
 
 @cache

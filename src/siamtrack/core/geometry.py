@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 
 logger = logging.getLogger(__name__)
 Array = NDArray[Any]

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
-from siamtrack.errors import InputError
-from siamtrack.files import write_file
+from siamtrack.core.errors import InputError
+from siamtrack.core.files import write_file
 
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"

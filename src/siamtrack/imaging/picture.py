@@ -6,8 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from siamtrack.errors import InputError
-from siamtrack.geometry import Array, Image, mean_colour, placement
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, Image, mean_colour, placement
 
 LARGEST_SIDE = 16384
 OVERVIEW = 64, 48

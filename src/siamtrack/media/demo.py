@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from siamtrack.geometry import Array, Box, Image, linear_map
+from siamtrack.core.geometry import Array, Box, Image, linear_map
 from siamtrack.media.footage import DEFAULT_FPS
 from siamtrack.media.writing import video_writer
 

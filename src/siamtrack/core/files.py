@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from siamtrack.errors import InputError
+from siamtrack.core.errors import InputError
 
 Rename = Callable[[Path], Path]
 _FIGURES = ".png", ".pdf", ".svg"

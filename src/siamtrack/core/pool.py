@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from siamtrack.errors import InputError, RunError, needs_extra
+from siamtrack.core.errors import InputError, RunError, needs_extra
 
 K = TypeVar("K", bound=Hashable)
 

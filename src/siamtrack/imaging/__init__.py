@@ -1,0 +1,1 @@
+"""Pixels: pictures that the tracker crops, and what is drawn on them."""
