@@ -18,7 +18,7 @@ from got10k.experiments import ExperimentOTB
 
 from siamtrack.core.spec import to_json
 from siamtrack.datasets.benchmarks import open_dataset
-from siamtrack.evaluation.scoring import name_folders, score
+from siamtrack.evaluation.results.scoring import name_folders, score
 
 
 def ours(root: Path, results: Path) -> None:

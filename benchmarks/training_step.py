@@ -16,7 +16,7 @@ from siamtrack.deployment.timing import seconds
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.learner import Learner
-from siamtrack.training.processes import Team
+from siamtrack.training.processes import ProcessGroup
 from siamtrack.training.recipe import load_recipe
 from siamtrack.training.sources import load_pools
 from siamtrack.training.trainer import recipe_models
@@ -27,7 +27,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     recipe, cpu = load_recipe(sys.argv[2] if sys.argv[2:] else "base-4"), torch.device("cpu")
     with tempfile.TemporaryDirectory() as folder:
-        learner = Learner(recipe, recipe_models(recipe), "", Path(folder, "checkpoint.pt"), Team(cpu))
+        learner = Learner(recipe, recipe_models(recipe), "", Path(folder, "checkpoint.pt"), ProcessGroup(cpu))
         pools = load_pools(recipe, Path(sys.argv[1]), Path(folder))
         batches = Batches(Corpus(pools), learner.ensemble.network.spec, recipe)
         first, cached = (seconds(deque, islice(batches.stream(0, 0, cpu), STEPS), 0) / STEPS for _ in range(2))

@@ -3,7 +3,7 @@ from pathlib import Path
 import layouts
 
 from siamtrack.core.spec import read_table
-from siamtrack.evaluation.ablation import STUDIES
+from siamtrack.evaluation.studies.ablation import STUDIES
 
 
 def test_one_command_trains_runs_and_tabulates_every_variant(cli, videos):

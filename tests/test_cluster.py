@@ -10,7 +10,7 @@ import layouts
 import pytest
 from distributed import Client
 
-from siamtrack.evaluation import runner
+from siamtrack.evaluation.protocols import runner
 
 # The first worker to start its second job is killed in the middle of it.
 DOOMED = """

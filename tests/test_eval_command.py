@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from siamtrack.core.spec import read_table
-from siamtrack.evaluation import jobs as running
+from siamtrack.evaluation.protocols import jobs as running
 
 
 def boxes(folder):
@@ -21,11 +21,11 @@ def jobs(monkeypatch):
     """The sequences that were run in this process. One that is in `stop_at` is interrupted."""
     names, run_job = [], running.run_job
 
-    def counted(entrant, sequence):
+    def counted(factory, sequence):
         if sequence.name in counted.stop_at:
             raise KeyboardInterrupt
         names.append(sequence.name)
-        return run_job(entrant, sequence)
+        return run_job(factory, sequence)
 
     counted.names, counted.stop_at = names, []
     monkeypatch.setattr(running, "run_job", counted)
@@ -60,7 +60,7 @@ def test_a_run_resumes_but_never_takes_other_results_for_its_own(cli, videos, jo
     before = boxes("out/base")
     Path("slow.toml").write_text("size_rate = 0.1")
     cli(*command, "--settings", "slow.toml", check=True)
-    shutil.copytree(Path(running.__file__).parents[1] / "zoo/siamrfl", "mine/base")
+    shutil.copytree(Path(running.__file__).parents[2] / "zoo/siamrfl", "mine/base")
     cli(*command, "--model", "mine/base", check=True)
     assert len(jobs.names) == 11 and len(list(Path("out").iterdir())) == 3 and boxes("out/base") == before
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from siamtrack import Tracker
 from siamtrack.core.geometry import iou
-from siamtrack.evaluation.calibration import fit_logistic
+from siamtrack.evaluation.studies.calibration import fit_logistic
 from siamtrack.tracking.scan import widening_scan
 
 SIDE = 40

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from siamtrack.core.geometry import as_polygon, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.evaluation.measure import OVERALL, Run
-from siamtrack.evaluation.one_pass import RULES
-from siamtrack.evaluation.reset import FAILURE, SKIPPED, START, TRACKED, Reset, raster_overlap
-from siamtrack.evaluation.scoring import report_runs
+from siamtrack.evaluation.metrics.measure import OVERALL, Run
+from siamtrack.evaluation.metrics.one_pass import RULES
+from siamtrack.evaluation.metrics.reset import FAILURE, SKIPPED, START, TRACKED, Reset, raster_overlap
+from siamtrack.evaluation.results.scoring import score_runs
 
 seeds = st.integers(0, 10_000)
 
@@ -101,7 +101,7 @@ def test_the_bootstrap_is_paired():
     dataset = Dataset("videos", [sequence(truth, name) for name, (truth, _) in cases.items()])
     plain = {name: Run(boxes) for name, (_, boxes) in cases.items()}
     closer = {name: Run(boxes + 0.1 * (truth - boxes)) for name, (truth, boxes) in cases.items()}
-    report = report_runs(dataset, {"plain": plain, "same": plain, "closer": closer})
+    report = score_runs(dataset, {"plain": plain, "same": plain, "closer": closer})
     gain = report.difference("closer", "plain")
     assert 0 < gain.low < gain.value < gain.high and gain.clear
     assert gain.value == pytest.approx(report.scores("closer")["auc"] - report.scores("plain")["auc"])

@@ -7,7 +7,7 @@ import layouts
 import pytest
 
 from siamtrack.datasets.benchmarks import open_dataset
-from siamtrack.evaluation.scoring import score
+from siamtrack.evaluation.results.scoring import score
 
 
 @pytest.fixture(scope="module")

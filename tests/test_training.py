@@ -154,7 +154,7 @@ def watched(self, pairs):
     both = [torch.empty_like(mine) for _ in range(2)]
     torch.distributed.all_gather(both, mine)
     assert torch.equal(*both)
-    if sys.argv[-1] == "broken" and (self.team.rank, self.step) == (1, 3):
+    if sys.argv[-1] == "broken" and (self.group.rank, self.step) == (1, 3):
         os.kill(os.getpid(), signal.SIGKILL)
     return learn(self, pairs)
 Learner.learn = watched

@@ -12,7 +12,7 @@ from siamtrack.core.files import check_figure_name, check_outputs, write_file
 from siamtrack.core.geometry import checked_box
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.deployment.bench import Bench
-from siamtrack.evaluation.runner import runnable
+from siamtrack.evaluation.protocols.runner import runnable
 from siamtrack.formats.boxes import parse_box
 from siamtrack.media import open_footage
 from siamtrack.zoo import find_model

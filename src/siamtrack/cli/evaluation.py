@@ -14,13 +14,13 @@ from siamtrack.core.pool import open_pool
 from siamtrack.core.spec import to_json, write_settings
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.evaluation.calibration import calibrate, reliability, reliability_table
-from siamtrack.evaluation.cutaway import cut_away, cut_away_dict, cut_away_table
-from siamtrack.evaluation.entrants import model_entrant, parse_entrant
-from siamtrack.evaluation.runner import evaluate, runnable
-from siamtrack.evaluation.scoring import Report, choose_measure, name_folders, score
-from siamtrack.evaluation.submission import write_submission
-from siamtrack.evaluation.tables import LABELS, as_text
+from siamtrack.evaluation.protocols.cut_away import cut_away, cut_away_dict, cut_away_table
+from siamtrack.evaluation.protocols.runner import evaluate, runnable
+from siamtrack.evaluation.reports.tables import LABELS, as_text
+from siamtrack.evaluation.results.scoring import Comparison, choose_measure, name_folders, score
+from siamtrack.evaluation.results.submission import write_submission
+from siamtrack.evaluation.studies.calibration import calibrate, reliability, reliability_table
+from siamtrack.evaluation.trackers.factories import model_factory, parse_tracker
 from siamtrack.zoo import Model, find_model
 
 _dataset = options.together(click.argument("folder", metavar="DATASET", type=options.PATH), options.benchmark)
@@ -35,13 +35,13 @@ def _json(value: dict[str, Any]) -> str:
     return to_json(value).decode().rstrip()
 
 
-def _reporter(as_json: bool, page: Path | None) -> Callable[[Report], None]:
+def _reporter(as_json: bool, page: Path | None) -> Callable[[Comparison], None]:
     """What shows a report. A missing extra is found here, before any long run."""
     if page:
         with needs_extra("eval", "an HTML report"):
-            from siamtrack.evaluation.page import write_report
+            from siamtrack.evaluation.reports.page import write_report
 
-    def show(report: Report) -> None:
+    def show(report: Comparison) -> None:
         click.echo(_json(report.as_dict()) if as_json else as_text(report))
         if page:
             click.echo(f"Report: {write_report(report, page)}", err=True)
@@ -87,18 +87,18 @@ def eval_command(
     show, dataset = _reporter(as_json, page), runnable(open_dataset(folder, benchmark))
     choose_measure(dataset.benchmark, rule)
     sys.path.append(str(Path.cwd()))  # for module:callable
-    entrants = {text: parse_entrant(text, **changes) for text in models + more or ["base"]}
+    factories = {text: parse_tracker(text, **changes) for text in models + more or ["base"]}
     with open_pool(workers, scheduler) as pool:
         if cut:
-            shares = {text: cut_away(dataset, entrant, pool) for text, entrant in entrants.items()}
+            shares = {text: cut_away(dataset, factory, pool) for text, factory in factories.items()}
             click.echo(_json(cut_away_dict(shares)) if as_json else cut_away_table(shares).text())
             return
         if reliable:
-            bands = {text: reliability(dataset, entrant, pool) for text, entrant in entrants.items()}
+            bands = {text: reliability(dataset, factory, pool) for text, factory in factories.items()}
             tables = "\n\n".join(reliability_table(*each).text() for each in bands.items())
             click.echo(_json({"version": 1, "trackers": bands}) if as_json else tables)
             return
-        results = evaluate(dataset, list(entrants.values()), output or Path("results", folder.resolve().name), pool)
+        results = evaluate(dataset, list(factories.values()), output or Path("results", folder.resolve().name), pool)
     click.echo(f"Results: {', '.join(map(str, results.values()))}", err=True)
     if any(sequence.first_only for sequence in dataset.sequences):
         click.echo("Only GOT-10k's server can score its test set: make a zip for it with 'siamtrack submit'.", err=True)
@@ -156,7 +156,7 @@ def calibrate_command(
     )
     _check_settings_output(output, dataset, start, changes["settings"])
     with open_pool(workers, scheduler) as pool:
-        weights = calibrate(dataset, model_entrant(model, **changes), episodes, pool)
+        weights = calibrate(dataset, model_factory(model, **changes), episodes, pool)
     write_settings(output, start.with_settings({"calibration": weights}).spec.settings)
     click.echo(f"Wrote {output}: pass it as --settings.")
 
@@ -184,14 +184,14 @@ def tune_command(
 ) -> None:
     """Search a model's tracking settings, and test them on held-out videos."""
     with needs_extra("eval", "tuning"):
-        from siamtrack.evaluation.tuning import tune
+        from siamtrack.evaluation.studies.tuning import tune
     dataset, start = runnable(open_dataset(folder, benchmark)), find_model(model, weights, settings)
     _check_settings_output(output, dataset, start, settings)
     with open_pool(workers, scheduler) as pool:
         outcome = tune(
             dataset,
             start.spec.settings,
-            lambda values: model_entrant(model, weights, values, device),
+            lambda values: model_factory(model, weights, values, device),
             output,
             pool=pool,
             **search,

@@ -22,7 +22,7 @@ from siamtrack.zoo import find_model
 def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Path, **values: Any) -> None:
     """Draw the responses of each stage, the fusion and the online branch."""
     with needs_extra("eval", "drawing heat maps"):
-        from siamtrack.evaluation.heatmaps import write_heatmaps
+        from siamtrack.evaluation.reports.heatmaps import write_heatmaps
     model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings")).with_settings({"coast": 0})
     write_heatmaps(Tracker(model, **values), open_footage(source), parse_box(box), list(frames), output)
 
@@ -32,5 +32,5 @@ def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Pa
 def trax_command(**tracker: Any) -> None:
     """Serve a tracker to the official VOT toolkit."""
     with needs_extra("vot", "the TraX protocol"):
-        from siamtrack.evaluation.trax_server import serve
+        from siamtrack.evaluation.trackers.trax_server import serve
     serve(Tracker(**tracker))

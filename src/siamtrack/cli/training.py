@@ -11,8 +11,8 @@ from siamtrack.core.errors import needs_extra
 from siamtrack.core.files import write_file
 from siamtrack.core.pool import open_pool
 from siamtrack.datasets.benchmarks import open_dataset
-from siamtrack.evaluation.entrants import model_entrant
-from siamtrack.evaluation.runner import main_score, runnable
+from siamtrack.evaluation.protocols.runner import main_score, runnable
+from siamtrack.evaluation.trackers.factories import model_factory
 from siamtrack.training.recipe import Recipe, load_recipe
 
 _run = options.together(
@@ -48,7 +48,7 @@ def train_command(data: Path, output: Path, validate: Path | None, **values: Any
     recipe, resources = _recipe(values), Resources(**values)
     dataset = runnable(open_dataset(validate)) if validate else None
     validator = (
-        (lambda folder: main_score(dataset, model_entrant(folder, device=resources.device))) if dataset else None
+        (lambda folder: main_score(dataset, model_factory(folder, device=resources.device))) if dataset else None
     )
     if model := train(recipe, data, output, resources, validator):
         click.echo(f"Trained. Track with: --model {model}")
@@ -72,7 +72,7 @@ def ablate_command(
 ) -> None:
     """Rerun the papers' ablations: train on DATA, track on DATASET, write tables."""
     with needs_extra("train", "training"):
-        from siamtrack.evaluation.ablation import ablate
+        from siamtrack.evaluation.studies.ablation import ablate
         from siamtrack.training.trainer import Resources
     recipe, dataset = _recipe(values), runnable(open_dataset(folder, benchmark))
     tables = ablate(recipe, data, dataset, output, Resources(**values), partial(open_pool, workers, scheduler))

@@ -12,7 +12,7 @@ import numpy as np
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, iou
-from siamtrack.datasets.tracks import Picture, Scene, Track
+from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
 
 
 class _Image(msgspec.Struct):
@@ -65,8 +65,8 @@ def _picture_folders(file: Any) -> list[Any]:
 def _read_file(file: Path) -> list[Scene]:
     folders = _picture_folders(file.absolute())
 
-    def locate(name: str) -> Picture | None:
-        return next((Picture(str(folder / name)) for folder in folders if (folder / name).is_file()), None)
+    def locate(name: str) -> ImageLocation | None:
+        return next((ImageLocation(str(folder / name)) for folder in folders if (folder / name).is_file()), None)
 
     return _parse(file.read_bytes(), file, locate)
 
@@ -81,15 +81,15 @@ def _read_archive(path: Path) -> list[Scene]:
         for member in sorted(name for name in members if PurePosixPath(name).match("annotations/instances_*.json")):
             folders = _picture_folders(PurePosixPath(member))
 
-            def locate(name: str, folders: list[PurePosixPath] = folders) -> Picture | None:
+            def locate(name: str, folders: list[PurePosixPath] = folders) -> ImageLocation | None:
                 places = (str(folder / name) for folder in folders)
-                return next((Picture(str(path), place) for place in places if place in members), None)
+                return next((ImageLocation(str(path), place) for place in places if place in members), None)
 
             scenes += _parse(archive.read(member), f"{path}/{member}", locate)
         return scenes
 
 
-def _parse(data: bytes, origin: object, locate: Callable[[str], Picture | None]) -> list[Scene]:
+def _parse(data: bytes, origin: object, locate: Callable[[str], ImageLocation | None]) -> list[Scene]:
     try:
         instances = msgspec.json.decode(data.decode("utf-8-sig"), type=_Instances, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -111,9 +111,9 @@ def _parse(data: bytes, origin: object, locate: Callable[[str], Picture | None])
     return scenes
 
 
-def _track(picture: Picture, image: _Image, annotation: _Annotation, category: str) -> Track:
+def _track(picture: ImageLocation, image: _Image, annotation: _Annotation, category: str) -> LabelledObject:
     box = np.array(annotation.bbox if len(annotation.bbox) == 4 else [0] * 4, np.float32)
-    return Track(
+    return LabelledObject(
         [picture], box[None], category, _outline(annotation.segmentation, box), bounds=(image.width, image.height)
     )
 

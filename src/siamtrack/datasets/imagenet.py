@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.datasets.tracks import Picture, Scene, Track
+from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
 
 
 def _objects(file: Path) -> Iterator[tuple[str, str, list[float]]]:
@@ -35,10 +35,12 @@ def read_imagenet(root: Path, task: str) -> list[Scene]:
             if not picture.is_file():
                 raise InputError(f"{picture} is missing, though {file} labels it")
             for track, category, box in _objects(file):
-                objects[track, category].append((Picture(str(picture)), box))
+                objects[track, category].append((ImageLocation(str(picture)), box))
         scenes.append(
             [
-                Track([picture for picture, _ in rows], np.array([box for _, box in rows], np.float32), category)
+                LabelledObject(
+                    [picture for picture, _ in rows], np.array([box for _, box in rows], np.float32), category
+                )
                 for (_, category), rows in objects.items()
             ]
         )

@@ -9,14 +9,14 @@ import numpy as np
 from tqdm import tqdm
 
 from siamtrack.core.files import write_file
+from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.datasets.tracks import Picture, Scene, Track
 from siamtrack.media.footage import Frame
 from siamtrack.media.images import decode_image
 from siamtrack.media.writing import encode_image
 
 
-def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[Picture]:
+def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[ImageLocation]:
     """`frames` as files under `cache`, named by `marks`. The video is decoded only if they are not there yet."""
     status = video.stat()
     key = hashlib.sha256(f"{video.resolve()} {status.st_size} {status.st_mtime_ns} {marks}".encode()).hexdigest()
@@ -26,10 +26,10 @@ def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache
         for frame, path in zip(frames, paths, strict=True):
             write_file(path, encode_image(frame.image))
         write_file(done, "")
-    return [Picture(str(path)) for path in paths]
+    return [ImageLocation(str(path)) for path in paths]
 
 
-def _size(picture: Picture) -> tuple[int, int]:
+def _size(picture: ImageLocation) -> tuple[int, int]:
     height, width = decode_image(Path(picture.file).read_bytes(), picture).shape[:2]
     return width, height
 
@@ -39,11 +39,11 @@ def as_scenes(sequences: list[Sequence], cache: Path) -> list[Scene]:
     for sequence in tqdm(sequences, "reading videos", unit="video", leave=False, disable=None):
         footage = sequence.footage()
         if sequence.source.is_dir():
-            pictures = [Picture(str(path)) for path in footage.paths]
+            pictures = [ImageLocation(str(path)) for path in footage.paths]
         else:
             pictures = unpack(sequence.source, sequence.frames(), range(len(sequence.boxes)), cache)
         boxes = (
             sequence.boxes if sequence.absent is None else np.where(sequence.absent[:, None], np.nan, sequence.boxes)
         )
-        scenes[sequence.source].append(Track(pictures, boxes, bounds=sequence.size or _size(pictures[0])))
+        scenes[sequence.source].append(LabelledObject(pictures, boxes, bounds=sequence.size or _size(pictures[0])))
     return list(scenes.values())

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from siamtrack.core.errors import InputError
-from siamtrack.datasets.tracks import Scene, Track
+from siamtrack.datasets.objects import LabelledObject, Scene
 from siamtrack.datasets.unpacking import unpack
 from siamtrack.media.video import VIDEO_SUFFIXES, VideoFile
 
@@ -51,6 +51,8 @@ def read_youtube_bb(path: Path, cache: Path) -> list[Scene]:
         for (category, _), boxes in objects.items():
             order = sorted(boxes)
             rows = np.array([boxes[time] for time in order], np.float32)
-            scene.append(Track([pictures[time] for time in order], rows, category, relative=True, bounds=(1, 1)))
+            scene.append(
+                LabelledObject([pictures[time] for time in order], rows, category, relative=True, bounds=(1, 1))
+            )
         scenes.append(scene)
     return scenes

@@ -19,10 +19,10 @@ from siamtrack.core.geometry import Box, Image
 from siamtrack.core.machine import cores
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.deployment.timing import by_size, many_targets, seconds, stage_shares, take_turns
-from siamtrack.evaluation.entrants import AnyTracker, OpenCVTracker, parse_opencv
-from siamtrack.evaluation.measure import Run
-from siamtrack.evaluation.scoring import report_runs
-from siamtrack.evaluation.tables import LABELS, Table
+from siamtrack.evaluation.metrics.measure import Run
+from siamtrack.evaluation.reports.tables import LABELS, Table
+from siamtrack.evaluation.results.scoring import score_runs
+from siamtrack.evaluation.trackers.factories import AnyTracker, OpenCVTracker, parse_opencv
 from siamtrack.media.demo import generate_scene
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
@@ -83,7 +83,7 @@ class Bench:
         if self.dataset and all(each.polygons is None and not each.first_only for each in self._sequences):
             names = [each.name for each in self._sequences]
             runs = {name: dict(zip(names, map(Run, each.boxes), strict=True)) for name, each in timings.items()}
-            report = report_runs(Dataset(self.dataset.benchmark, self._sequences), runs)
+            report = score_runs(Dataset(self.dataset.benchmark, self._sequences), runs)
             header.append(LABELS[report.metric])
             for name, row in rows.items():
                 row.append(f"{(score := report.scores(name)[report.metric]):.3f}")

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image
-from siamtrack.evaluation.entrants import AnyTracker
-from siamtrack.evaluation.protocols import read_answer
+from siamtrack.evaluation.protocols.standard import read_answer
+from siamtrack.evaluation.trackers.factories import AnyTracker
 from siamtrack.tracker import MultiTracker, Tracker
 
 TURN = 25  # frames

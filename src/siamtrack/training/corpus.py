@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image
-from siamtrack.datasets.tracks import Picture, Scene, Track
+from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
 from siamtrack.media.images import decode_image
 
 CACHE_BYTES = 2_500_000_000  # decoded pictures kept by each process that reads data
@@ -46,44 +46,44 @@ class Corpus:
     def __init__(self, pools: list[Pool], cache_bytes: int = CACHE_BYTES) -> None:
         self.pools = pools
         self._bounds = np.cumsum([pool.weight for pool in pools])
-        self._kinds: dict[str, list[Track]] = defaultdict(list)
-        self._outlined: list[Track] = []
+        self._kinds: dict[str, list[LabelledObject]] = defaultdict(list)
+        self._outlined: list[LabelledObject] = []
         for track in (track for pool in pools for scene in pool.scenes for track in scene):
             self._kinds[track.category].append(track)
             if track.outline is not None:
                 self._outlined.append(track)
-        self._cache: OrderedDict[Picture, Image] = OrderedDict()
+        self._cache: OrderedDict[ImageLocation, Image] = OrderedDict()
         self._room = cache_bytes
         self._archives: dict[tuple[int, str], zipfile.ZipFile] = {}
 
-    def draw(self, rng: np.random.Generator) -> tuple[Pool, Track]:
+    def draw(self, rng: np.random.Generator) -> tuple[Pool, LabelledObject]:
         pool = self.pools[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]
         scene = pool.scenes[rng.integers(len(pool.scenes))]
         return pool, scene[rng.integers(len(scene))]
 
     def any_subject(self, rng: np.random.Generator) -> Subject:
-        return self._glimpse(rng, self.draw(rng)[1])
+        return self._random_view(rng, self.draw(rng)[1])
 
     def outlined_subject(self, rng: np.random.Generator) -> Subject | None:
-        return self._glimpse(rng, self._outlined[rng.integers(len(self._outlined))]) if self._outlined else None
+        return self._random_view(rng, self._outlined[rng.integers(len(self._outlined))]) if self._outlined else None
 
-    def rival(self, rng: np.random.Generator, track: Track) -> Subject | None:
+    def distractor(self, rng: np.random.Generator, track: LabelledObject) -> Subject | None:
         """Another object, of the same category where one is quickly found."""
         kind = self._kinds[track.category]
         other = kind[rng.integers(len(kind))]
         if other.pictures[0] == track.pictures[0]:
             other = self.draw(rng)[1]
-        return None if other.pictures[0] == track.pictures[0] else self._glimpse(rng, other)
+        return None if other.pictures[0] == track.pictures[0] else self._random_view(rng, other)
 
-    def subject(self, track: Track, index: int) -> Subject:
+    def subject(self, track: LabelledObject, index: int) -> Subject:
         image = self._image(track.pictures[index])
         box = track.boxes[index] * (np.tile(image.shape[1::-1], 2) if track.relative else 1)
         return Subject(image, Box(*box.tolist()), track.outline)
 
-    def _glimpse(self, rng: np.random.Generator, track: Track) -> Subject:
+    def _random_view(self, rng: np.random.Generator, track: LabelledObject) -> Subject:
         return self.subject(track, int(rng.integers(len(track.boxes))))
 
-    def _image(self, picture: Picture) -> Image:
+    def _image(self, picture: ImageLocation) -> Image:
         if picture in self._cache:
             self._cache.move_to_end(picture)
             return self._cache[picture]
@@ -93,7 +93,7 @@ class Corpus:
             self._room += self._cache.popitem(last=False)[1].nbytes
         return image
 
-    def _read(self, picture: Picture) -> bytes:
+    def _read(self, picture: ImageLocation) -> bytes:
         if picture.member is None:
             return Path(picture.file).read_bytes()
         key = os.getpid(), picture.file  # forked workers must not share a position in the file

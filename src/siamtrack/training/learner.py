@@ -18,7 +18,7 @@ from siamtrack.networks.siamese import SiameseNetwork
 from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.optimizers import Optimizers
 from siamtrack.training.pairs import Pair
-from siamtrack.training.processes import Team
+from siamtrack.training.processes import ProcessGroup
 from siamtrack.training.recipe import Recipe
 from siamtrack.zoo import weights_file
 
@@ -37,9 +37,9 @@ class Learner:
     """Trains the first of `models`, and the fusions of the rest. It carries on from `checkpoint` if that exists."""
 
     def __init__(
-        self, recipe: Recipe, models: Mapping[str, ModelSpec], data: str, checkpoint: Path, team: Team
+        self, recipe: Recipe, models: Mapping[str, ModelSpec], data: str, checkpoint: Path, group: ProcessGroup
     ) -> None:
-        self.recipe, self.models, self.checkpoint, self.team = recipe, models, checkpoint, team
+        self.recipe, self.models, self.checkpoint, self.group = recipe, models, checkpoint, group
         self.step = self.skipped = self.bad_streak = 0
         networks = {name: model.network for name, model in models.items()}
         # What must not change during a run. Tracking settings may.
@@ -53,8 +53,8 @@ class Learner:
             load_weights(network, weights_file(recipe.weights), any_fusion=True)
         fold_on_each_pass(network)
         self.ensemble = Ensemble(network, {name: networks[name] for name in companions}, recipe.loss)
-        self.ensemble.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.ensemble.precision = training_precision(team.device)
+        self.ensemble.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.ensemble.precision = training_precision(group.device)
         self.optimizers = Optimizers(self.ensemble, recipe)
         self._shared: torch.nn.Module = self.ensemble
         if not fresh:
@@ -63,8 +63,8 @@ class Learner:
     def learn(self, pairs: Pair) -> dict[str, float] | None:
         """Take one step and return its measures, or None if it was skipped as not finite."""
         if self.optimizers.prepare(self.step):
-            self._shared = self.team.share(self.ensemble)
-        torch.manual_seed(hash((self.recipe.seed, self.step, self.team.rank)))  # for the sampling of labels
+            self._shared = self.group.share(self.ensemble)
+        torch.manual_seed(hash((self.recipe.seed, self.step, self.group.rank)))  # for the sampling of labels
         statistics = [(buffer, buffer.clone()) for buffer in self.optimizers.live_statistics]
         stage_loss, fusion_loss, overlap = self._shared(pairs)
         (stage_loss + fusion_loss).backward()

@@ -1,7 +1,7 @@
 """Make training pairs: a template crop and a search crop of one object.
 
 A plain crop around an object in a still is mostly padding and the same pixels twice, which makes the task trivial.
-So stills get new surroundings, rivals, occluders and warps.
+So stills get new surroundings, distractors, occluders and warps.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image, linear_map, mean_colour
 from siamtrack.core.spec import NetworkSpec
-from siamtrack.datasets.tracks import Track
+from siamtrack.datasets.objects import LabelledObject
 from siamtrack.training import photometry
 from siamtrack.training.corpus import Corpus, Subject
 from siamtrack.training.painting import Style, backdrop, bend, cover, draw_bars, paint
@@ -50,7 +50,7 @@ class PairMaker:
             style = "cutout"
         if still and self._chance(options.margin):
             before = after = replace(before, drawn=np.array([[-0.5], [0.5]]) * np.exp(rng.normal(0, 0.22, (2, 2))))
-        impostor = self.corpus.rival(rng, track) if self._chance(options.negative) else None
+        impostor = self.corpus.distractor(rng, track) if self._chance(options.negative) else None
         empty = self._chance(options.empty)
 
         scenery = None
@@ -107,7 +107,13 @@ class PairMaker:
         return canvas, np.ptp(contour, axis=0) * np.exp(rng.normal(0, 0.03, 2))
 
     def _search(
-        self, subject: Subject, track: Track, pose: Array, style: Style, scenery: Subject | None, twin: bool = True
+        self,
+        subject: Subject,
+        track: LabelledObject,
+        pose: Array,
+        style: Style,
+        scenery: Subject | None,
+        twin: bool = True,
     ) -> tuple[Image, Array]:
         rng, options, side = self.rng, self.options, self.search_side
         canvas, context = self._canvas(subject, scenery, side), self.template_side * self._spread(options.scale)
@@ -118,15 +124,15 @@ class PairMaker:
             contour = paint(rng, canvas, subject, pose, context, centre, style)
         if self._chance(options.distractor * (1 if still else 0.4)):
             for _ in range(rng.integers(1, 4)):
-                # Rivals go behind a pasted target, but on top of a whole picture, where they must keep their distance.
+                # Distractors go behind a pasted target. On a whole picture they go on top, so they keep further off.
                 distance = context * (rng.uniform(0.75, 1.2) if style == "whole" else rng.uniform(0.3, 1.1))
                 if twin and subject.outline is not None and self._chance(options.twin):
-                    rival: Subject | None = replace(subject, image=photometry.disguise(rng, subject.image))
+                    distractor: Subject | None = replace(subject, image=photometry.disguise(rng, subject.image))
                 else:
-                    rival = self.corpus.rival(rng, track)
-                if rival:
+                    distractor = self.corpus.distractor(rng, track)
+                if distractor:
                     place = centre + self._direction() * distance
-                    paint(rng, canvas, rival, self._pose(1, 0.5), context * self._spread(0.15), place, "cutout")
+                    paint(rng, canvas, distractor, self._pose(1, 0.5), context * self._spread(0.15), place, "cutout")
         if style != "whole":
             contour = paint(rng, canvas, subject, pose, context, centre, style)
 

@@ -18,14 +18,14 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     local_rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this process reports and saves."""
         return self.rank == 0
 
@@ -44,14 +44,14 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_group(device: str) -> Iterator[ProcessGroup]:
     if platform.libc_ver()[0] == "glibc":
         # By default glibc hands each large tensor back to the kernel, and faults it in again on the next step.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
     if not distributed.is_torchelastic_launched():
-        yield Team(checked_device(device))
+        yield ProcessGroup(checked_device(device))
         return
     local_rank = int(os.environ["LOCAL_RANK"])
     own = checked_device(f"cuda:{local_rank}" if device == "cuda" else device)
@@ -60,6 +60,6 @@ def join_team(device: str) -> Iterator[Team]:
     # The others wait while the first process unpacks videos or validates.
     distributed.init_process_group("nccl" if own.type == "cuda" else "gloo", timeout=timedelta(days=1))
     try:
-        yield Team(own, distributed.get_rank(), local_rank, distributed.get_world_size())
+        yield ProcessGroup(own, distributed.get_rank(), local_rank, distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

@@ -14,8 +14,8 @@ from siamtrack.datasets.coco import annotation_files, read_coco
 from siamtrack.datasets.got10k import read_got10k
 from siamtrack.datasets.imagenet import read_imagenet
 from siamtrack.datasets.lasot import read_lasot
+from siamtrack.datasets.objects import Scene
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.datasets.tracks import Scene
 from siamtrack.datasets.unpacking import as_scenes
 from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb

@@ -18,7 +18,7 @@ from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.learner import Learner
 from siamtrack.training.optimizers import rate_at
-from siamtrack.training.processes import join_team
+from siamtrack.training.processes import join_group
 from siamtrack.training.recipe import Recipe, check_recipe
 from siamtrack.training.sources import load_pools
 from siamtrack.zoo import find_model
@@ -66,15 +66,15 @@ def train(
         raise InputError(f"{run} holds models but no checkpoint to resume from: choose another output folder")
     if resources.threads:
         torch.set_num_threads(resources.threads)
-    with join_team(resources.device) as team:
-        if recipe.batch % team.size:
-            raise InputError(f"a batch of {recipe.batch} cannot be shared equally by {team.size} processes")
-        with team.one_first():
+    with join_group(resources.device) as group:
+        if recipe.batch % group.size:
+            raise InputError(f"a batch of {recipe.batch} cannot be shared equally by {group.size} processes")
+        with group.one_first():
             pools = load_pools(recipe, data, run / "frames")
-            learner = Learner(recipe, models, "; ".join(pool.summary() for pool in pools), run / "checkpoint.pt", team)
-        batches = Batches(Corpus(pools), main.network, recipe, team.rank, team.size)
-        stream = batches.stream(learner.step, resources.loaders, team.device)
-        if not team.leads:
+            learner = Learner(recipe, models, "; ".join(pool.summary() for pool in pools), run / "checkpoint.pt", group)
+        batches = Batches(Corpus(pools), main.network, recipe, group.rank, group.size)
+        stream = batches.stream(learner.step, resources.loaders, group.device)
+        if not group.is_main:
             for pairs in stream:
                 learner.learn(pairs)
             return None

@@ -10,10 +10,10 @@ import msgspec
 from siamtrack.core.pool import open_pool
 from siamtrack.core.spec import ModelSpec, changed
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.evaluation.entrants import model_entrant
-from siamtrack.evaluation.runner import evaluate
-from siamtrack.evaluation.scoring import Report, score
-from siamtrack.evaluation.tables import LABELS, Table, notes
+from siamtrack.evaluation.protocols.runner import evaluate
+from siamtrack.evaluation.reports.tables import LABELS, Table, notes
+from siamtrack.evaluation.results.scoring import Comparison, score
+from siamtrack.evaluation.trackers.factories import model_factory
 from siamtrack.training.recipe import Recipe
 from siamtrack.training.trainer import Resources, recipe_models, train
 
@@ -54,7 +54,7 @@ class Variant(NamedTuple):
         }
 
 
-class Row(NamedTuple):
+class Experiment(NamedTuple):
     label: str
     variant: Variant
     published: float | None  # the paper's success AUC
@@ -67,16 +67,16 @@ _OT = Variant(features="weighted", online_weight=0.8)
 _SUBSETS = {(1, 2): (0.475, 0.503), (2, 3): (0.482, 0.511), (1, 3): (0.466, 0.488), (1, 2, 3): (0.496, 0.520)}
 _WEIGHTS = (0.693, 0.688, 0.698, 0.704, 0.705, 0.706, 0.701, 0.707, 0.701)
 
-STUDIES: dict[str, list[Row]] = {
+STUDIES: dict[str, list[Experiment]] = {
     "SiamRFL, Figure 12: fusion and training (paper: LaSOT)": [
-        Row("Weighted average, one loss", _BASELINE, 0.496),
-        Row("Weighted average, ensemble training", _WA, 0.501, _BASELINE),
-        Row("Residual fusion, one loss", _RF._replace(ensemble=False), 0.472, _BASELINE),
-        Row("Residual fusion, ensemble training", _RF, 0.520, _BASELINE),
+        Experiment("Weighted average, one loss", _BASELINE, 0.496),
+        Experiment("Weighted average, ensemble training", _WA, 0.501, _BASELINE),
+        Experiment("Residual fusion, one loss", _RF._replace(ensemble=False), 0.472, _BASELINE),
+        Experiment("Residual fusion, ensemble training", _RF, 0.520, _BASELINE),
     ],
     "SiamRFL, Table 4: stages (paper: LaSOT)": [
         *(
-            Row(f"Stage {stage}", Variant(stages=(stage,)), published, _RF)
+            Experiment(f"Stage {stage}", Variant(stages=(stage,)), published, _RF)
             for stage, published in ((1, 0.464), (2, 0.475), (3, 0.452))
         ),
         *(
@@ -84,28 +84,28 @@ STUDIES: dict[str, list[Row]] = {
             for stages, (weighted, residual) in _SUBSETS.items()
             for names, average in [("+".join(map(str, stages)), Variant(stages=stages))]
             for row in (
-                Row(f"Stages {names}, weighted average", average, weighted),
-                Row(f"Stages {names}, residual fusion", Variant("residual", stages), residual, average),
+                Experiment(f"Stages {names}, weighted average", average, weighted),
+                Experiment(f"Stages {names}, residual fusion", Variant("residual", stages), residual, average),
             )
         ),
     ],
     "SiamOT, Table 4: feature fusion (paper: OTB-100)": [
-        Row("Addition", _OT._replace(features="sum"), 0.704, _OT),
-        Row("Concatenation", _OT._replace(features="concat"), 0.706, _OT),
-        Row("Multiplication", _OT._replace(features="product"), 0.704, _OT),
-        Row("Weighted sum", _OT, 0.707),
+        Experiment("Addition", _OT._replace(features="sum"), 0.704, _OT),
+        Experiment("Concatenation", _OT._replace(features="concat"), 0.706, _OT),
+        Experiment("Multiplication", _OT._replace(features="product"), 0.704, _OT),
+        Experiment("Weighted sum", _OT, 0.707),
     ],
     "SiamOT, Table 5: attention (paper: NFS30)": [
-        Row("None", _OT._replace(attention=""), 0.503, _OT),
-        Row("Self", _OT._replace(attention="self"), 0.565, _OT),
-        Row("Self and spatial", _OT._replace(attention="self spatial"), 0.589, _OT),
-        Row("Self and channel", _OT._replace(attention="self channel"), 0.591, _OT),
-        Row("Self, spatial and channel", _OT, 0.630),
+        Experiment("None", _OT._replace(attention=""), 0.503, _OT),
+        Experiment("Self", _OT._replace(attention="self"), 0.565, _OT),
+        Experiment("Self and spatial", _OT._replace(attention="self spatial"), 0.589, _OT),
+        Experiment("Self and channel", _OT._replace(attention="self channel"), 0.591, _OT),
+        Experiment("Self, spatial and channel", _OT, 0.630),
     ],
     "SiamOT, Table 6: weight of the online branch (paper: OTB-100)": [
-        Row("No online branch", _WA, 0.696, _OT),
+        Experiment("No online branch", _WA, 0.696, _OT),
         *(
-            Row(
+            Experiment(
                 f"Weight {tenths / 10:g}",
                 _OT._replace(online_weight=tenths / 10),
                 published,
@@ -115,9 +115,9 @@ STUDIES: dict[str, list[Row]] = {
         ),
     ],
     "SiamOT, Algorithm 1: template update (not ablated in the paper)": [
-        Row("Never updated", _OT, None),
-        Row("Overwritten every five frames", _OT._replace(template_update="overwrite"), None, _OT),
-        Row("Gated by the score", _OT._replace(template_update="gated"), None, _OT),
+        Experiment("Never updated", _OT, None),
+        Experiment("Overwritten every five frames", _OT._replace(template_update="overwrite"), None, _OT),
+        Experiment("Gated by the score", _OT._replace(template_update="gated"), None, _OT),
     ],
 }
 
@@ -136,7 +136,7 @@ def _train_all(recipe: Recipe, variants: list[Variant], data: Path, folder: Path
         train(msgspec.structs.replace(recipe, loss=loss, companions=()), data, folder / run, resources, models=models)
 
 
-def _table(title: str, rows: list[Row], report: Report) -> Table:
+def _table(title: str, rows: list[Experiment], report: Comparison) -> Table:
     labels = {row.variant: row.label for study in reversed([rows, *STUDIES.values()]) for row in study}
     cells = []
     for row in rows:
@@ -168,14 +168,14 @@ def ablate(
     """Train, run and score every variant under `folder`, carrying on from earlier work. Return Markdown tables."""
     variants = list(dict.fromkeys(row.variant for rows in STUDIES.values() for row in rows))
     _train_all(recipe, variants, data, folder, resources)
-    entrants = [
+    factories = [
         replace(
-            model_entrant(folder / each.run / "models" / each.model, None, each.settings(), resources.device),
+            model_factory(folder / each.run / "models" / each.model, None, each.settings(), resources.device),
             name=each.name,
         )
         for each in variants
     ]
     with pool() as executor:
-        results = evaluate(dataset, entrants, folder / "results", executor)
+        results = evaluate(dataset, factories, folder / "results", executor)
     report = score(dataset, dict(zip((each.name for each in variants), results.values(), strict=True)))
     return "\n\n".join([*notes(report), *(_table(*study, report).markdown() for study in STUDIES.items())]) + "\n"

@@ -11,11 +11,11 @@ from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array
 from siamtrack.datasets.catalogue import name_key
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.evaluation.measure import OVERALL, Measure, Run
-from siamtrack.evaluation.one_pass import RULES, one_pass_rule
-from siamtrack.evaluation.pooled import Pooled
-from siamtrack.evaluation.reset import Reset
-from siamtrack.evaluation.results import find_results, read_run, result_path
+from siamtrack.evaluation.metrics.measure import OVERALL, Measure, Run
+from siamtrack.evaluation.metrics.one_pass import RULES, one_pass_rule
+from siamtrack.evaluation.metrics.pooled import Pooled
+from siamtrack.evaluation.metrics.reset import Reset
+from siamtrack.evaluation.results.files import find_results, read_run, result_path
 
 RESAMPLES = 2000
 Tallies = dict[str, dict[str, Array]]  # by sequence, then by attribute
@@ -46,7 +46,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class Comparison:
     """Trackers scored on the same sequences."""
 
     dataset: Dataset
@@ -124,14 +124,14 @@ class Report:
         }
 
 
-def report_runs(dataset: Dataset, runs: dict[str, dict[str, Run]]) -> Report:
+def score_runs(dataset: Dataset, runs: dict[str, dict[str, Run]]) -> Comparison:
     """Score runs that were never saved, given by tracker and then by sequence, by the benchmark's own rule."""
     measure = choose_measure(dataset.benchmark)
     tallies = {
         tracker: {each.name: measure.tally(each, [own[each.name]]) for each in dataset.sequences}
         for tracker, own in runs.items()
     }
-    return Report(dataset, measure, tallies, {})
+    return Comparison(dataset, measure, tallies, {})
 
 
 def name_folders(folders: list[Path]) -> dict[str, Path]:
@@ -142,7 +142,7 @@ def name_folders(folders: list[Path]) -> dict[str, Path]:
     }
 
 
-def score(dataset: Dataset, folders: dict[str, Path], rule: str | None = None) -> Report:
+def score(dataset: Dataset, folders: dict[str, Path], rule: str | None = None) -> Comparison:
     """Score each tracker's folder, on the sequences for which all of them have results."""
     benchmark, measure = dataset.benchmark, choose_measure(dataset.benchmark, rule)
     if any(sequence.first_only for sequence in dataset.sequences):
@@ -167,4 +167,4 @@ def score(dataset: Dataset, folders: dict[str, Path], rule: str | None = None) -
         }
         for tracker, found in files.items()
     }
-    return Report(dataset, measure, tallies, lacking)
+    return Comparison(dataset, measure, tallies, lacking)

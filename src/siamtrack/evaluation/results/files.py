@@ -12,8 +12,8 @@ from siamtrack.core.files import write_file
 from siamtrack.core.geometry import Array, as_polygon
 from siamtrack.datasets.catalogue import file_name, name_key
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.measure import Run
-from siamtrack.evaluation.reset import FAILURE, SKIPPED, START, TRACKED
+from siamtrack.evaluation.metrics.measure import Run
+from siamtrack.evaluation.metrics.reset import FAILURE, SKIPPED, START, TRACKED
 from siamtrack.formats.boxes import read_boxes, read_rows
 
 logger = logging.getLogger(__name__)

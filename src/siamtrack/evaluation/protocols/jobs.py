@@ -10,21 +10,21 @@ import cv2
 from siamtrack.core.errors import InputError, RunError, reason
 from siamtrack.core.pool import as_finished
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.protocols import run_job
+from siamtrack.evaluation.protocols.standard import run_job
+from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 K = TypeVar("K", bound=Hashable)
-Job = tuple[Entrant, Sequence] | tuple[Entrant, Sequence, Sequence]
+Job = tuple[TrackerFactory, Sequence] | tuple[TrackerFactory, Sequence, Sequence]
 
 
-def _work(work: Callable[..., Any], entrant: Entrant, sequence: Sequence, *more: Sequence) -> Any:
+def _work(work: Callable[..., Any], factory: TrackerFactory, sequence: Sequence, *more: Sequence) -> Any:
     cv2.setNumThreads(1)  # jobs run side by side, one to a core
     try:
-        return work(entrant, sequence, *more)
+        return work(factory, sequence, *more)
     except InputError as error:
-        raise InputError(f"{entrant.name} on {sequence.name}: {error}") from None
+        raise InputError(f"{factory.name} on {sequence.name}: {error}") from None
     except cv2.error as error:
-        raise RunError(f"{entrant.name} on {sequence.name}: {reason(error)}") from None
+        raise RunError(f"{factory.name} on {sequence.name}: {reason(error)}") from None
 
 
 def run_jobs(

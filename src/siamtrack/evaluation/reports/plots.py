@@ -7,12 +7,12 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from siamtrack.evaluation.scoring import Report
-from siamtrack.evaluation.tables import LABELS
+from siamtrack.evaluation.reports.tables import LABELS
+from siamtrack.evaluation.results.scoring import Comparison
 from siamtrack.imaging.figures import COLOURS, STYLE
 
 
-def _axes(report: Report, title: str, height: float = 4.2) -> tuple[Figure, Any]:
+def _axes(report: Comparison, title: str, height: float = 4.2) -> tuple[Figure, Any]:
     figure = Figure((6, height), layout="constrained")
     axes = figure.subplots()
     partial = ", partial" if report.partial else ""
@@ -21,13 +21,13 @@ def _axes(report: Report, title: str, height: float = 4.2) -> tuple[Figure, Any]
     return figure, axes
 
 
-def _looks(report: Report) -> dict[str, tuple[str, str, str]]:
+def _looks(report: Comparison) -> dict[str, tuple[str, str, str]]:
     """A colour, a line style and a marker for each tracker."""
     looks = zip(cycle(COLOURS), cycle(("-", "--", "-.", ":")), cycle("osD^v"))
     return dict(zip(report.ranking(), looks, strict=False))
 
 
-def _curve_figure(report: Report, name: str) -> Figure:
+def _curve_figure(report: Comparison, name: str) -> Figure:
     curves = {tracker: report.measure.curves(report.total(tracker))[name] for tracker in report.trackers}
     first, looks = next(iter(curves.values())), _looks(report)
     figure, axes = _axes(report, first.title)
@@ -41,7 +41,7 @@ def _curve_figure(report: Report, name: str) -> Figure:
     return figure
 
 
-def _attribute_figure(report: Report) -> Figure:
+def _attribute_figure(report: Comparison) -> Figure:
     names, metric = report.attributes, report.metric
     figure, axes = _axes(report, f"{LABELS[metric]} by attribute", max(4.2, 1.4 + 0.22 * len(names)))
     marks = [
@@ -58,7 +58,7 @@ def _attribute_figure(report: Report) -> Figure:
     return figure
 
 
-def figures(report: Report) -> dict[str, Figure]:
+def figures(report: Comparison) -> dict[str, Figure]:
     with matplotlib.rc_context(STYLE):
         names = report.measure.curves(report.total(report.ranking()[0]))
         made = {name: _curve_figure(report, name) for name in names}

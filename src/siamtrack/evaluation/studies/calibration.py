@@ -10,10 +10,10 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.episodes import episode
-from siamtrack.evaluation.jobs import run_jobs
-from siamtrack.evaluation.tables import Table
+from siamtrack.evaluation.protocols.jobs import run_jobs
+from siamtrack.evaluation.reports.tables import Table
+from siamtrack.evaluation.studies.episodes import episode
+from siamtrack.evaluation.trackers.factories import TrackerFactory
 from siamtrack.tracker import Tracker
 
 ON_TARGET = 0.3  # the least overlap with the true box
@@ -21,9 +21,9 @@ MOST_FRAMES = 200  # of each video, which are held in memory
 EDGES = 0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1.0
 
 
-def _cases(episodes: int, entrant: Entrant, sequence: Sequence, other: Sequence) -> Array:
+def _cases(episodes: int, factory: TrackerFactory, sequence: Sequence, other: Sequence) -> Array:
     """A row for each pass of the network: its evidence, then whether its box was on the target."""
-    tracker, rng, cases = entrant.build(), np.random.default_rng(list(sequence.name.encode())), []
+    tracker, rng, cases = factory.build(), np.random.default_rng(list(sequence.name.encode())), []
     assert isinstance(tracker, Tracker)
     images = [frame.image for frame in islice(sequence.frames(), MOST_FRAMES)]
     others = [frame.image for frame in islice(other.frames(), 10)]
@@ -49,26 +49,26 @@ def fit_logistic(evidence: Array, outcomes: Array, ridge: float = 1.0) -> Array:
     return weights
 
 
-def gather_cases(dataset: Dataset, entrant: Entrant, episodes: int, pool: Executor | None = None) -> Array:
+def gather_cases(dataset: Dataset, factory: TrackerFactory, episodes: int, pool: Executor | None = None) -> Array:
     sequences = dataset.sequences
     if len({each.source for each in sequences}) < 2:
         raise InputError("calibration needs two videos or more")
     rng, jobs = np.random.default_rng(0), {}
     for each in sequences:
         others = [other for other in sequences if other.source != each.source]
-        jobs[each.name] = entrant, each, others[rng.integers(len(others))]
+        jobs[each.name] = factory, each, others[rng.integers(len(others))]
     cases = dict(run_jobs(pool, jobs, partial(_cases, -(-episodes // len(sequences)))))
     return np.concatenate([cases[name] for name in jobs if len(cases[name])])
 
 
-def calibrate(dataset: Dataset, entrant: Entrant, episodes: int, pool: Executor | None = None) -> list[float]:
+def calibrate(dataset: Dataset, factory: TrackerFactory, episodes: int, pool: Executor | None = None) -> list[float]:
     """The `calibration` setting for a model."""
-    cases = gather_cases(dataset, entrant, episodes, pool)
+    cases = gather_cases(dataset, factory, episodes, pool)
     return fit_logistic(cases[:, :-1], cases[:, -1]).round(3).tolist()
 
 
-def _scored_overlaps(entrant: Entrant, sequence: Sequence) -> Array:
-    tracker, start, rows = entrant.build(), int(sequence.present.argmax()), []
+def _scored_overlaps(factory: TrackerFactory, sequence: Sequence) -> Array:
+    tracker, start, rows = factory.build(), int(sequence.present.argmax()), []
     for frame, truth, present in islice(
         zip(sequence.frames(), sequence.boxes, sequence.present, strict=False), start, None
     ):
@@ -81,9 +81,9 @@ def _scored_overlaps(entrant: Entrant, sequence: Sequence) -> Array:
     return np.array(rows).reshape(-1, 2)
 
 
-def reliability(dataset: Dataset, entrant: Entrant, pool: Executor | None = None) -> list[dict[str, Any]]:
+def reliability(dataset: Dataset, factory: TrackerFactory, pool: Executor | None = None) -> list[dict[str, Any]]:
     """For each band of scores that occurs, how often the box was on the target."""
-    runs = dict(run_jobs(pool, {each.name: (entrant, each) for each in dataset.sequences}, _scored_overlaps))
+    runs = dict(run_jobs(pool, {each.name: (factory, each) for each in dataset.sequences}, _scored_overlaps))
     scores, overlaps = np.concatenate([runs[each.name] for each in dataset.sequences]).T
     bands = np.digitize(scores, EDGES[1:-1])
     return [

@@ -6,7 +6,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.measure import OVERALL, Curve, Run, ratio
+from siamtrack.evaluation.metrics.measure import OVERALL, Curve, Run, ratio
 
 TRACKED, SKIPPED, START, FAILURE = -1, 0, 1, 2  # the last three are the codes of result files
 RESTART_DELAY = 5

@@ -8,7 +8,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, iou, is_present
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.measure import OVERALL, Curve, Run, count_within, ratio
+from siamtrack.evaluation.metrics.measure import OVERALL, Curve, Run, count_within, ratio
 
 OVERLAPS, DISTANCES, SHARES = np.linspace(0, 1, 21), np.arange(51), np.arange(51) / 100
 _PARTS = np.cumsum([1, len(OVERLAPS), len(DISTANCES), len(SHARES)])

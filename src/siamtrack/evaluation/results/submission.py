@@ -9,7 +9,7 @@ from siamtrack.core.errors import InputError, listed
 from siamtrack.core.files import check_outputs, replacing
 from siamtrack.datasets.catalogue import name_key
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.evaluation.results import find_results, format_boxes, times_path
+from siamtrack.evaluation.results.files import find_results, format_boxes, times_path
 from siamtrack.formats.boxes import read_boxes, read_rows
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, iou
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.measure import OVERALL, Curve, Run, count_within, ratio
+from siamtrack.evaluation.metrics.measure import OVERALL, Curve, Run, count_within, ratio
 
 OVERLAPS = np.arange(101) / 100
 

@@ -11,10 +11,10 @@ from siamtrack.core.errors import InputError, listed
 from siamtrack.core.files import write_file
 from siamtrack.core.spec import to_json
 from siamtrack.datasets.sequence import Dataset, MissingFrames
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.jobs import run_jobs
-from siamtrack.evaluation.results import result_path, write_run
-from siamtrack.evaluation.scoring import Report, report_runs
+from siamtrack.evaluation.protocols.jobs import run_jobs
+from siamtrack.evaluation.results.files import result_path, write_run
+from siamtrack.evaluation.results.scoring import Comparison, score_runs
+from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 logger = logging.getLogger(__name__)
 RECORDS = ".siamtrack"  # in a tracker's results folder: what made each result
@@ -38,11 +38,11 @@ def runnable(dataset: Dataset) -> Dataset:
     return replace(dataset, sequences=whole, missing=sorted([*dataset.missing, *faults]))
 
 
-def _claim(results: Path, entrant: Entrant, benchmark: str) -> Path:
-    """The entrant's own folder. Where its name is taken by anything else, its fingerprint is added."""
-    record = to_json({"version": 1, "benchmark": benchmark, "fingerprint": entrant.fingerprint})
-    name = re.sub(r"[^\w.+-]", "_", entrant.name).lstrip(".") or "tracker"
-    for folder in (results / name, results / f"{name}-{entrant.fingerprint[:8]}"):
+def _claim(results: Path, factory: TrackerFactory, benchmark: str) -> Path:
+    """The tracker's own folder. Where its name is taken by anything else, its fingerprint is added."""
+    record = to_json({"version": 1, "benchmark": benchmark, "fingerprint": factory.fingerprint})
+    name = re.sub(r"[^\w.+-]", "_", factory.name).lstrip(".") or "tracker"
+    for folder in (results / name, results / f"{name}-{factory.fingerprint[:8]}"):
         marker = folder / RECORDS / "tracker.json"
         if not marker.exists() and all(path.name == RECORDS for path in folder.glob("*")):
             write_file(marker, record)
@@ -56,10 +56,12 @@ def _stamp(inputs: bytes, result: Path) -> str:
     return hashlib.sha256(inputs + result.read_bytes()).hexdigest()
 
 
-def evaluate(dataset: Dataset, entrants: list[Entrant], results: Path, pool: Executor | None = None) -> dict[str, Path]:
+def evaluate(
+    dataset: Dataset, factories: list[TrackerFactory], results: Path, pool: Executor | None = None
+) -> dict[str, Path]:
     """Run what is not yet in `results`, and return each tracker's folder by name."""
     benchmark = dataset.benchmark
-    folders = {_claim(results, entrant, benchmark): entrant for entrant in entrants}
+    folders = {_claim(results, factory, benchmark): factory for factory in factories}
     inputs = {each.name: each.fingerprint() for each in dataset.sequences}
 
     def done(folder: Path, name: str) -> bool:
@@ -67,8 +69,8 @@ def evaluate(dataset: Dataset, entrants: list[Entrant], results: Path, pool: Exe
         return result.is_file() and stamp.is_file() and stamp.read_text() == _stamp(inputs[name], result)
 
     jobs = {
-        (folder, sequence.name): (entrant, sequence)
-        for folder, entrant in folders.items()
+        (folder, sequence.name): (factory, sequence)
+        for folder, factory in folders.items()
         for sequence in dataset.sequences
         if not done(folder, sequence.name)
     }
@@ -80,15 +82,15 @@ def evaluate(dataset: Dataset, entrants: list[Entrant], results: Path, pool: Exe
     return {folder.name: folder for folder in folders}
 
 
-def compare(dataset: Dataset, entrants: dict[str, Entrant], pool: Executor | None = None) -> Report:
+def compare(dataset: Dataset, factories: dict[str, TrackerFactory], pool: Executor | None = None) -> Comparison:
     """Run and score without saving anything."""
     runs = {
-        name: dict(run_jobs(pool, {each.name: (entrant, each) for each in dataset.sequences}))
-        for name, entrant in entrants.items()
+        name: dict(run_jobs(pool, {each.name: (factory, each) for each in dataset.sequences}))
+        for name, factory in factories.items()
     }
-    return report_runs(dataset, runs)
+    return score_runs(dataset, runs)
 
 
-def main_score(dataset: Dataset, entrant: Entrant, pool: Executor | None = None) -> float:
-    report = compare(dataset, {entrant.name: entrant}, pool)
-    return report.scores(entrant.name)[report.metric]
+def main_score(dataset: Dataset, factory: TrackerFactory, pool: Executor | None = None) -> float:
+    report = compare(dataset, {factory.name: factory}, pool)
+    return report.scores(factory.name)[report.metric]

@@ -8,9 +8,9 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box, as_polygon, is_present
 from siamtrack.datasets.sequence import Sequence
-from siamtrack.evaluation.entrants import AnyTracker, Entrant
-from siamtrack.evaluation.measure import Run
-from siamtrack.evaluation.reset import FAILURE, RESTART_DELAY, SKIPPED, START, TRACKED, raster_overlap
+from siamtrack.evaluation.metrics.measure import Run
+from siamtrack.evaluation.metrics.reset import FAILURE, RESTART_DELAY, SKIPPED, START, TRACKED, raster_overlap
+from siamtrack.evaluation.trackers.factories import AnyTracker, TrackerFactory
 
 
 def read_answer(answer: Any) -> tuple[Box, bool]:
@@ -60,5 +60,5 @@ def run_with_resets(tracker: AnyTracker, sequence: Sequence) -> Run:
     return Run(regions, codes, seconds)
 
 
-def run_job(entrant: Entrant, sequence: Sequence) -> Run:
-    return (run_once if sequence.polygons is None else run_with_resets)(entrant.build(), sequence)
+def run_job(factory: TrackerFactory, sequence: Sequence) -> Run:
+    return (run_once if sequence.polygons is None else run_with_resets)(factory.build(), sequence)

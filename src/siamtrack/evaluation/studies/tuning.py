@@ -18,15 +18,15 @@ from tqdm import tqdm
 from siamtrack.core.errors import InputError
 from siamtrack.core.spec import Settings, changed, write_settings
 from siamtrack.datasets.sequence import Dataset
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.runner import compare, main_score
-from siamtrack.evaluation.scoring import Report
+from siamtrack.evaluation.protocols.runner import compare, main_score
+from siamtrack.evaluation.results.scoring import Comparison
+from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 
 class Outcome(NamedTuple):
     start: float  # the main score on the tuning videos, before
     best: float  # and after
-    held_out: Report  # the trackers "tuned" and "start" on the other videos
+    held_out: Comparison  # the trackers "tuned" and "start" on the other videos
 
 
 def search_space(settings: Settings) -> dict[str, tuple[float, float]]:
@@ -51,9 +51,9 @@ def split(dataset: Dataset, held_out: float, seed: int) -> tuple[Dataset, Datase
     return replace(dataset, sequences=tuning), replace(dataset, sequences=rest)
 
 
-def _open_study(path: Path, entrant: Entrant, dataset: Dataset, seed: int) -> optuna.Study:
+def _open_study(path: Path, factory: TrackerFactory, dataset: Dataset, seed: int) -> optuna.Study:
     """One file holds any number of searches, each named after all that its scores depend on."""
-    digest = hashlib.sha256(f"{entrant.fingerprint} {dataset.benchmark} {seed}".encode())
+    digest = hashlib.sha256(f"{factory.fingerprint} {dataset.benchmark} {seed}".encode())
     for sequence in dataset.sequences:
         digest.update(sequence.fingerprint())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -67,7 +67,7 @@ def _open_study(path: Path, entrant: Entrant, dataset: Dataset, seed: int) -> op
 def tune(
     dataset: Dataset,
     start: Settings,
-    entrant_for: Callable[[dict[str, Any]], Entrant],
+    factory_for: Callable[[dict[str, Any]], TrackerFactory],
     output: Path,
     trials: int,
     pool: Executor | None = None,
@@ -77,11 +77,11 @@ def tune(
     """Search until `trials` are complete, earlier runs' included, and write the best settings to `output`."""
     tuning, rest = split(dataset, held_out, seed)
     space, values = search_space(start), msgspec.to_builtins(start)
-    study = _open_study(output.with_name(f"{output.name}.trials"), entrant_for(values), tuning, seed)
+    study = _open_study(output.with_name(f"{output.name}.trials"), factory_for(values), tuning, seed)
 
     def objective(trial: optuna.Trial) -> float:
         chosen = {name: trial.suggest_float(name, *limits) for name, limits in space.items()}
-        if math.isnan(score := main_score(tuning, entrant_for(values | chosen), pool)):
+        if math.isnan(score := main_score(tuning, factory_for(values | chosen), pool)):
             raise InputError("the tuning videos are too short to have a score under this benchmark's rule")
         return score
 
@@ -95,6 +95,6 @@ def tune(
 
     best = values | study.best_params
     write_settings(output, changed(start, best, output))
-    report = compare(rest, {"tuned": entrant_for(best), "start": entrant_for(values)}, pool)
+    report = compare(rest, {"tuned": factory_for(best), "start": factory_for(values)}, pool)
     first = study.get_trials(states=[TrialState.COMPLETE])[0]
     return Outcome(first.values[0], study.best_value, report)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from siamtrack.core.errors import listed
-from siamtrack.evaluation.scoring import Report
+from siamtrack.evaluation.results.scoring import Comparison
 
 LABELS = {
     "auc": "Success AUC",
@@ -43,7 +43,7 @@ def _cells(scores: dict[str, float]) -> list[str]:
     return ["-" if math.isnan(x) else f"{x:g}" if name == "failures" else f"{x:.3f}" for name, x in scores.items()]
 
 
-def notes(report: Report) -> list[str]:
+def notes(report: Comparison) -> list[str]:
     """What was scored, by which rule, and what is missing."""
     dataset, measure = report.dataset, report.measure
     scope = f"{len(report.videos)} videos" + (f", {dataset.annotation}" if dataset.annotation else "")
@@ -57,7 +57,9 @@ def notes(report: Report) -> list[str]:
     return lines
 
 
-def _breakdown(report: Report, kind: str, names: list[str], scores: Callable[[str, str], dict[str, float]]) -> Table:
+def _breakdown(
+    report: Comparison, kind: str, names: list[str], scores: Callable[[str, str], dict[str, float]]
+) -> Table:
     """Every score of a lone tracker, or the main score of each of several."""
     trackers = report.ranking()
     if len(trackers) == 1:
@@ -67,7 +69,7 @@ def _breakdown(report: Report, kind: str, names: list[str], scores: Callable[[st
     return Table(f"{LABELS[report.metric]} by {kind}", [kind.title(), *trackers], rows)
 
 
-def tables(report: Report) -> list[Table]:
+def tables(report: Comparison) -> list[Table]:
     """The overall scores, the differences, the attributes and the videos. Those with no rows are left out."""
     trackers = report.ranking()
     overall = Table(
@@ -88,6 +90,6 @@ def tables(report: Report) -> list[Table]:
     return [table for table in (overall, differences, attributes, videos) if table.rows]
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Comparison) -> str:
     """The most general table comes last, where a terminal leaves it in view."""
     return "\n\n".join([*(table.text() for table in reversed(tables(report))), "\n".join(notes(report))])

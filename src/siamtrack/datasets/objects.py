@@ -8,7 +8,7 @@ from typing import NamedTuple
 from siamtrack.core.geometry import Array
 
 
-class Picture(NamedTuple):
+class ImageLocation(NamedTuple):
     """An image file, or a member of a zip archive."""
 
     file: str
@@ -19,10 +19,10 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class LabelledObject:
     """One object, with a box in each of its pictures. A still photograph makes a track of length one."""
 
-    pictures: Sequence[Picture]
+    pictures: Sequence[ImageLocation]
     boxes: Array  # (N, 4)
     category: str = ""
     outline: Array | None = None  # (K, 2), for stills
@@ -30,4 +30,4 @@ class Track:
     bounds: tuple[float, float] = (math.inf, math.inf)  # the pictures' width and height, where the labels give them
 
 
-Scene = list[Track]  # the tracks of one video or photograph
+Scene = list[LabelledObject]  # the tracks of one video or photograph

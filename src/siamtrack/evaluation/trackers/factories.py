@@ -1,6 +1,6 @@
 """The trackers that can be evaluated: siamtrack's models, OpenCV's trackers, and any object with `init` and `update`.
 
-An entrant is a small description that can be sent to another process, where it builds its tracker.
+A factory is a small description that can be sent to another process, where it builds its tracker.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ class AnyTracker(Protocol):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class TrackerFactory:
     name: str
     fingerprint: str  # equal only where the results would be
     build: Callable[[], AnyTracker]
@@ -54,12 +54,12 @@ def _build(model: PortableModel) -> Tracker:
     return Tracker(model.find(), threads=1, device=model.device)
 
 
-def model_entrant(
+def model_factory(
     name: Name, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None, device: str = "cpu"
-) -> Entrant:
+) -> TrackerFactory:
     model = find_model(name, weights, settings)
     portable = PortableModel.of(model, device)
-    return Entrant(model.name, portable.fingerprint, partial(_build, portable))
+    return TrackerFactory(model.name, portable.fingerprint, partial(_build, portable))
 
 
 class OpenCVTracker:
@@ -98,27 +98,29 @@ def parse_opencv(text: str) -> tuple[str, tuple[Path, ...]]:
     return kind, files
 
 
-def opencv_entrant(text: str) -> Entrant:
+def opencv_factory(text: str) -> TrackerFactory:
     kind, files = parse_opencv(text)
     fingerprint = _digest(f"{kind} {cv2.__version__}".encode(), *(path.read_bytes() for path in files))
-    return Entrant(f"opencv-{kind}", fingerprint, partial(OpenCVTracker, kind, files))
+    return TrackerFactory(f"opencv-{kind}", fingerprint, partial(OpenCVTracker, kind, files))
 
 
-def custom_entrant(build: Callable[[], AnyTracker], name: str | None = None) -> Entrant:
+def custom_factory(build: Callable[[], AnyTracker], name: str | None = None) -> TrackerFactory:
     """A class or function that makes a tracker. Its results are reused only if it has a `fingerprint` attribute."""
     own = getattr(build, "fingerprint", None)
     fingerprint = _digest(str(uuid.uuid4() if own is None else own).encode())
-    return Entrant(name or getattr(build, "__name__", "tracker"), fingerprint, build)
+    return TrackerFactory(name or getattr(build, "__name__", "tracker"), fingerprint, build)
 
 
-def parse_entrant(text: str, weights: Name | None = None, settings: Name | None = None, device: str = "cpu") -> Entrant:
+def parse_tracker(
+    text: str, weights: Name | None = None, settings: Name | None = None, device: str = "cpu"
+) -> TrackerFactory:
     """A model's name or path, `opencv:KIND`, or `module:callable`. The options apply to models."""
     if text.lower().startswith("opencv:"):
-        return opencv_entrant(text.partition(":")[2])
+        return opencv_factory(text.partition(":")[2])
     if re.fullmatch(r"[\w.]{2,}:\w+", text) and not Path(text).exists():
         module, name = text.split(":")
         try:
-            return custom_entrant(getattr(importlib.import_module(module), name), name)
+            return custom_factory(getattr(importlib.import_module(module), name), name)
         except (ImportError, AttributeError) as error:
             raise InputError(f"cannot load the tracker {text}: {error}") from None
-    return model_entrant(text, weights, settings, device)
+    return model_factory(text, weights, settings, device)

@@ -13,10 +13,10 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
-from siamtrack.evaluation.entrants import Entrant
-from siamtrack.evaluation.jobs import run_jobs
-from siamtrack.evaluation.protocols import read_answer
-from siamtrack.evaluation.tables import Table
+from siamtrack.evaluation.protocols.jobs import run_jobs
+from siamtrack.evaluation.protocols.standard import read_answer
+from siamtrack.evaluation.reports.tables import Table
+from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 CUT, RETURN, DEADLINE = 60, 90, 120
 SHORTEST = 150  # frames, for a video to take part
@@ -30,8 +30,8 @@ class CutAway(NamedTuple):
     recovered: float  # of the videos, those where the box is back on the target, and not lost, before the deadline
 
 
-def _cut_away(entrant: Entrant, sequence: Sequence, other: Sequence) -> CutAway:
-    tracker, strangers = entrant.build(), other.frames()
+def _cut_away(factory: TrackerFactory, sequence: Sequence, other: Sequence) -> CutAway:
+    tracker, strangers = factory.build(), other.frames()
     lost, found = np.zeros(DEADLINE, bool), False
     for index, image in enumerate(frame.image for frame in islice(sequence.frames(), DEADLINE)):
         truth = Box(*sequence.boxes[index].tolist())
@@ -47,14 +47,14 @@ def _cut_away(entrant: Entrant, sequence: Sequence, other: Sequence) -> CutAway:
     return CutAway(lost[CUT:RETURN].mean(), lost[:CUT][sequence.present[:CUT]].mean(), found)
 
 
-def cut_away(dataset: Dataset, entrant: Entrant, pool: Executor | None = None) -> CutAway:
+def cut_away(dataset: Dataset, factory: TrackerFactory, pool: Executor | None = None) -> CutAway:
     """The means over the videos. Each cuts to the one that is half the list further on, by name."""
     videos = [each for each in dataset.sequences if len(each.boxes) >= SHORTEST and each.present[0]]
     if len(videos) < 2:
         raise InputError(f"the cut-away protocol needs two videos of {SHORTEST} frames or more")
     videos.sort(key=lambda each: each.name)
     others = videos[len(videos) // 2 :] + videos[: len(videos) // 2]
-    jobs = {each.name: (entrant, each, other) for each, other in zip(videos, others, strict=True)}
+    jobs = {each.name: (factory, each, other) for each, other in zip(videos, others, strict=True)}
     results = dict(run_jobs(pool, jobs, _cut_away))
     return CutAway(*np.mean([results[name] for name in jobs], 0).tolist())
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from jinja2 import Template
 
 from siamtrack.core.files import write_file
-from siamtrack.evaluation.plots import figures
-from siamtrack.evaluation.scoring import Report
-from siamtrack.evaluation.tables import notes, tables
+from siamtrack.evaluation.reports.plots import figures
+from siamtrack.evaluation.reports.tables import notes, tables
+from siamtrack.evaluation.results.scoring import Comparison
 from siamtrack.imaging.figures import render
 
 
-def write_report(report: Report, folder: Path) -> Path:
+def write_report(report: Comparison, folder: Path) -> Path:
     """Write `report.html`, and each figure as PNG and PDF. Return the page's path."""
     pictures = {}
     for name, figure in figures(report).items():

@@ -1,0 +1,1 @@
+"""Scores computed from a run and the true labels."""

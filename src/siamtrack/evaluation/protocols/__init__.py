@@ -1,0 +1,1 @@
+"""Ways to run a tracker over labelled videos."""

@@ -1,0 +1,1 @@
+"""Scores and responses as tables, figures and a page."""

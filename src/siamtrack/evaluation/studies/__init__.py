@@ -1,0 +1,1 @@
+"""Work that takes many runs: tuning, calibration and ablations."""

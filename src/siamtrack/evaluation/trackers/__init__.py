@@ -1,0 +1,1 @@
+"""The trackers that can be evaluated, and a server that offers ours to the VOT toolkit."""
