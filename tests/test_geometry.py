@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import Box, InputError
-from siamtrack.core.geometry import cell_offsets, checked_box, context_size, iou, linear_map
+from siamtrack.core.geometry import cell_offsets, checked_box, context_size, iou
 from siamtrack.imaging.picture import ArrayPicture
 
 places, sides = st.floats(-500, 500), st.floats(0.5, 500)
@@ -37,21 +37,17 @@ def test_an_absent_box_overlaps_nothing():
     assert iou([[np.nan] * 4, [0, 0, 0, 0]], [0, 0, 5, 5]).tolist() == [0, 0]
 
 
-@given(st.floats(0.8, 3), st.floats(-180, 180), st.booleans())
-def test_a_crop_puts_the_centre_in_the_middle(zoom, angle, mirror):
+@given(st.floats(0.8, 3), st.floats(0.8, 3))
+def test_a_crop_puts_the_centre_in_the_middle(across, down):
     image = np.zeros((80, 100, 3), np.uint8)
     image[30:42, 50:66] = 255
-    mass = ArrayPicture(image).crop(Box(50, 30, 16, 12).centre, zoom * linear_map(angle, 1.2, mirror), 96, (0, 0, 0))[
-        ..., 0
-    ]
+    mass = ArrayPicture(image).crop(Box(50, 30, 16, 12).centre, np.array([across, down]), 96, (0, 0, 0))[..., 0]
     centres = np.arange(96) + 0.5
     assert [np.average(centres, weights=mass.sum(axis)) for axis in (0, 1)] == pytest.approx([48, 48], abs=0.1)
 
 
 def test_a_crop_far_outside_is_all_padding():
-    assert (
-        ArrayPicture(np.zeros((9, 9, 3), np.uint8)).crop(np.array([1e6, -1e6]), np.eye(2), 8, (1, 2, 3)) == [1, 2, 3]
-    ).all()
+    assert (ArrayPicture(np.zeros((9, 9, 3), np.uint8)).crop(np.array([1e6, -1e6]), 1, 8, (1, 2, 3)) == [1, 2, 3]).all()
 
 
 def test_the_papers_geometry():

@@ -19,7 +19,7 @@ from siamtrack.zoo import find_model
 def assert_engines_agree(folder, frame):
     spec = find_model(folder).spec.network
     crops = [
-        ArrayPicture(frame).crop(np.array([99, 99]), np.eye(2), side, (0, 0, 0))
+        ArrayPicture(frame).crop(np.array([99, 99]), 1, side, (0, 0, 0))
         for side in (spec.template_size, spec.search_size)
     ]
     responses = [

@@ -97,6 +97,13 @@ def context_size(w: Any, h: Any) -> Any:
     return ((w + margin) * (h + margin)) ** 0.5
 
 
+def crop_window(centre: Array, zoom: Array | float, side: int) -> Box:
+    """What a crop of `side` pixels about `centre` covers. `zoom` is one number, or one for each axis."""
+    x, y = centre.tolist()
+    across, down = zoom.tolist() if isinstance(zoom, np.ndarray) else (float(zoom), float(zoom))
+    return Box(x - side / across / 2, y - side / down / 2, side / across, side / down)
+
+
 def cell_offsets(cells: int, stride: int) -> Array:
     """Crop pixels from a crop's centre to each cell along one side of its map."""
     return ((np.arange(cells) - cells // 2) * stride).astype(np.float32)

@@ -3,15 +3,18 @@
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Array, Image, mean_colour, placement
+from siamtrack.core.geometry import Array, Box, Image, crop_window, mean_colour
+from siamtrack.imaging.levels import Levels
+from siamtrack.imaging.resampling import halve, resample
 
 LARGEST_SIDE = 16384
 OVERVIEW = 64, 48
 Colour = tuple[float, ...]
+BLACK = 0, 0, 0
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 def check_size(width: int, height: int, origin: object = "a frame") -> None:
@@ -22,35 +25,34 @@ def check_size(width: int, height: int, origin: object = "a frame") -> None:
 class Picture:
     size: tuple[int, int]  # width and height
 
-    def warp(self, matrix: Array, size: tuple[int, int], fill: Colour) -> Image:
-        """RGB as `cv2.warpAffine` would give it, padded with the RGB colour `fill`."""
+    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
+        """A window of the picture in RGB, resized bilinearly to `size`, and padded with the RGB colour `fill`."""
         raise NotImplementedError
 
-    def warp_grey(self, matrix: Array, size: tuple[int, int]) -> Array:
-        """Brightness alone, padded with black."""
-        return cv2.cvtColor(self.warp(matrix, size, (0, 0, 0)), cv2.COLOR_RGB2GRAY)
+    def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
+        """Brightness alone, in float32, padded with black."""
+        return self.sample(window, size, BLACK) @ LUMA
 
     def rgb(self) -> Image:
         """The whole picture. It may be the caller's own array."""
         raise NotImplementedError
 
-    def crop(self, centre: Array, linear: Array | float, side: int, fill: Colour) -> Image:
-        """A square of `side` pixels about `centre`, seen through `linear`."""
-        return self.warp(placement(linear, centre, side / 2), (side, side), fill)
+    def crop(self, centre: Array, zoom: Array | float, side: int, fill: Colour) -> Image:
+        """A square of `side` pixels about `centre`. `zoom` is one number, or one for each axis."""
+        return self.sample(crop_window(centre, zoom, side), (side, side), fill)
 
     def smooth_crop(self, centre: Array, zoom: Array | float, side: int, fill: Colour) -> Image:
         """A crop with four samples for each pixel, for one that shrinks the picture a lot."""
-        return cv2.resize(self.crop(centre, 2 * zoom, 2 * side, fill), (side, side), interpolation=cv2.INTER_AREA)
+        return halve(self.crop(centre, 2 * zoom, 2 * side, fill))
 
     def scaled(self, size: tuple[int, int]) -> Image:
         """The whole picture at another size, with one sample for each pixel."""
-        across, down = size[0] / self.size[0], size[1] / self.size[1]
-        return self.warp(np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]]), size, (0, 0, 0))
+        return self.sample(Box(0, 0, *self.size), size, BLACK)
 
     @cached_property
     def overview(self) -> Image:
         """The whole picture at the size `OVERVIEW`, from a fixed number of its pixels."""
-        return cv2.resize(self.scaled((2 * OVERVIEW[0], 2 * OVERVIEW[1])), OVERVIEW, interpolation=cv2.INTER_AREA)
+        return halve(self.scaled((2 * OVERVIEW[0], 2 * OVERVIEW[1])))
 
     def mean_colour(self) -> Colour:
         return tuple(map(round, mean_colour(self.overview)))
@@ -60,58 +62,28 @@ class ArrayPicture(Picture):
     """Eight bits of grey, RGB or RGBA, or with `bgr`, of BGR or BGRA."""
 
     def __init__(self, array: Array, bgr: bool = False) -> None:
-        if array.ndim == 3 and array.shape[2] == 3 and array.strides[2] < 0:  # the usual frame[..., ::-1]
-            array, bgr = array[..., ::-1], not bgr
-        channels = array.shape[2] if array.ndim == 3 else 1
-        # OpenCV reads rows that lie apart in place, and would copy any other layout for each crop.
-        packed = array[0].flags.c_contiguous and array.strides[0] >= array[0].nbytes
-        self._array, self._bgr = array if packed else np.ascontiguousarray(array), bgr
-        self._conversion = {
-            1: cv2.COLOR_GRAY2RGB,
-            3: cv2.COLOR_BGR2RGB if bgr else None,
-            4: cv2.COLOR_BGRA2RGB if bgr else cv2.COLOR_RGBA2RGB,
-        }[channels]
+        if array.ndim == 2:
+            array = array[..., None]
+        if array.shape[2] == 3 and array.strides[2] < 0:  # the usual frame[..., ::-1]
+            array = array[..., ::-1]
+            bgr = not bgr
+        self._array = array
+        self._bgr = bgr
         self.size = array.shape[1], array.shape[0]
 
     def _as_rgb(self, array: Array) -> Image:
-        return array if self._conversion is None else cv2.cvtColor(array, self._conversion)
+        channels = array.shape[2]
+        if channels == 3 and not self._bgr:
+            return array
+        order = (0, 0, 0) if channels == 1 else (2, 1, 0) if self._bgr else (0, 1, 2)
+        return np.stack([array[..., channel] for channel in order], -1)
 
-    def warp(self, matrix: Array, size: tuple[int, int], fill: Colour) -> Image:
-        return self._as_rgb(cv2.warpAffine(self._array, matrix, size, borderValue=fill[::-1] if self._bgr else fill))
+    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
+        padding = (*(fill[::-1] if self._bgr else fill), 0)[: self._array.shape[2]]
+        return self._as_rgb(resample(self._array, window, size, padding))
 
     def rgb(self) -> Image:
         return self._as_rgb(self._array)
-
-
-class Levels:
-    """One mapping to eight bits for a whole sequence of deeper frames, chosen on its first.
-
-    Pictures that use their type's range are scaled. Those that use a sliver of it, as a thermal camera's do, are
-    stretched, and values beyond the first frame's are compressed into the ends rather than clipped.
-    """
-
-    _MARGIN = 24  # grey levels at each end, for those values
-
-    def __init__(self, first: Array) -> None:
-        values = first[np.isfinite(first)] if first.dtype.kind == "f" else first
-        self._low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-        self._span = high - self._low
-        scales = [65535] if first.dtype == np.uint16 else [1, 255, 65535]
-        fitting = [scale for scale in scales if self._low >= 0 and high <= scale]
-        self._scale = fitting[0] if fitting and (self._span >= fitting[0] / 4 or not self._span) else None
-        self._table = self._map(np.arange(65536))
-
-    def _map(self, values: Array) -> Array:
-        values = np.nan_to_num(values.astype(np.float32), nan=self._low, posinf=1e15, neginf=-1e15)
-        if self._scale:
-            return np.rint(np.clip(values * (255 / self._scale), 0, 255)).astype(np.uint8)
-        linear = self._MARGIN + (values - self._low) * ((255 - 2 * self._MARGIN) / (self._span or 1))
-        inner = np.clip(linear, self._MARGIN, 255 - self._MARGIN)
-        beyond = linear - inner
-        return np.rint(inner + self._MARGIN * beyond / (np.abs(beyond) + 4 * self._MARGIN)).astype(np.uint8)
-
-    def __call__(self, frame: Array) -> Array:
-        return self._table.take(frame) if frame.dtype == np.uint16 else self._map(frame)
 
 
 class Pictures:

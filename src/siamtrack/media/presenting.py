@@ -7,10 +7,12 @@ from typing import cast
 import av
 import cv2
 import numpy as np
+import PIL.Image
 from av.video.reformatter import VideoReformatter
 
-from siamtrack.core.geometry import Array, Image, placement
+from siamtrack.core.geometry import Array, Box, Image
 from siamtrack.imaging.picture import ArrayPicture, Colour, Picture, Pictures, check_size
+from siamtrack.imaging.resampling import resample
 
 # Up to this size a frame is converted whole, at little cost, so its boxes are those that any program's frames give.
 WHOLE_PIXELS = 1280 * 720
@@ -21,9 +23,9 @@ _RED_AND_BLUE = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}  #
 def _orient(image: Array, turn: Array) -> Array:
     """Apply a 2x2 map that only swaps and mirrors the axes."""
     if turn[0, 0] == 0:
-        image = cv2.transpose(image)
-    flip = {(-1, 1): 1, (1, -1): 0, (-1, -1): -1}.get(tuple(turn.sum(1).tolist()))
-    return image if flip is None else cv2.flip(image, flip)
+        image = image.swapaxes(0, 1)
+    across, down = turn.sum(1).tolist()
+    return image[::down, ::across]
 
 
 def _display_turn(frame: av.VideoFrame) -> Array:
@@ -50,13 +52,6 @@ def _from_rgb(space: int, full: bool, colour: Colour) -> list[float]:
     return np.linalg.solve(matrix[:, :3], colour - matrix[:, 3]).tolist()
 
 
-@lru_cache(64)
-def _plane_to_picture(shape: tuple[int, int], stored: tuple[int, int], turn: tuple[int, ...]) -> Array:
-    """The 3x3 map from a plane's pixels to those of the picture as it is shown."""
-    extent, linear = np.array(shape[::-1]), np.reshape(turn, (2, 2))
-    return np.vstack([placement(linear * (stored / extent), extent / 2, np.abs(linear) @ stored / 2), [0, 0, 1]])
-
-
 class PlanarPicture(Picture):
     """A decoder's own Y, U and V planes."""
 
@@ -69,17 +64,24 @@ class PlanarPicture(Picture):
         self._stored, self._turn = stored, turn
         self.size = stored if turn[0, 0] else stored[::-1]
 
-    def _warp_plane(self, number: int, matrix: Array, size: tuple[int, int], fill: Colour) -> Array:
-        plane = self._planes[number]
-        mapping = _plane_to_picture(plane.shape, self._stored, tuple(self._turn.flat))
-        return cv2.warpAffine(plane, matrix @ mapping, size, borderValue=_from_rgb(*self._coding, fill)[number])
+    def _sample_plane(self, number: int, window: Box, size: tuple[int, int], fill: Colour) -> Array:
+        plane = _orient(self._planes[number], self._turn)
+        across = plane.shape[1] / self.size[0]
+        down = plane.shape[0] / self.size[1]
+        within = Box(window.x * across, window.y * down, window.w * across, window.h * down)
+        padding = min(max(round(_from_rgb(*self._coding, fill)[number]), 0), 255)
+        return resample(plane[..., None], within, size, (padding,))[..., 0]
 
-    def warp(self, matrix: Array, size: tuple[int, int], fill: Colour) -> Image:
-        planes = [self._warp_plane(number, matrix, size, fill) for number in range(3)]
-        return cv2.transform(cv2.merge(planes), _to_rgb(*self._coding))
+    def _as_rgb(self, planes: list[Array]) -> Image:
+        matrix = _to_rgb(*self._coding)
+        merged = PIL.Image.merge("RGB", [PIL.Image.fromarray(plane) for plane in planes])
+        return np.asarray(merged.convert("RGB", tuple(matrix.flat)))
 
-    def warp_grey(self, matrix: Array, size: tuple[int, int]) -> Array:
-        return self._warp_plane(0, matrix, size, (0, 0, 0))
+    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
+        return self._as_rgb([self._sample_plane(number, window, size, fill) for number in range(3)])
+
+    def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
+        return self._sample_plane(0, window, size, (0, 0, 0)).astype(np.float32)
 
     def rgb(self) -> Image:
         planes = [each if each.shape[::-1] == self._stored else cv2.resize(each, self._stored) for each in self._planes]

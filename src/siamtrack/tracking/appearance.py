@@ -1,6 +1,5 @@
 """What has been learned of a target's looks: its templates, its online classifier and a miniature of it."""
 
-import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array, Image, context_size
@@ -42,13 +41,13 @@ class Appearance:
             return None
         side, zoom = self._network.search_size, self._zoom(size)
 
-        def look(pose: Array, offset: Array) -> Image:
-            return picture.crop(centre - np.linalg.solve(pose * zoom, offset), pose * zoom, side, self.fill)
+        def crop(offset: Array, side: int) -> Image:
+            return picture.crop(centre + offset / zoom, zoom, side, self.fill)
 
         def extract(image: Image) -> Array:
             return self._engine.search(image, self._template).features
 
-        return kind(*first_samples(look, extract, kind.views, side, self._network.stride, size * zoom), self._settings)
+        return kind(*first_samples(crop, extract, kind.views, side, self._network.stride, size * zoom), self._settings)
 
     def _shrink(self, picture: Picture, centre: Array, size: Array) -> None:
         """Averaging the miniature with its mirror image makes it hold when the target turns round."""
@@ -57,7 +56,7 @@ class Appearance:
         half = max(width, height)
         image = picture.smooth_crop(centre, self.miniature_zoom, 2 * half, self.fill)
         image = image[half - height : half + height, half - width : half + width]
-        self.miniature = cv2.addWeighted(image, 0.5, cv2.flip(image, 1), 0.5, 0)
+        self.miniature = (image.astype(np.float32) + image[:, ::-1]) / 2
 
     def query(self, centre: Array, size: Array, first: bool = False) -> Query:
         """Look about `centre` for the target at `size`, by its first template or by the one that has been updated."""

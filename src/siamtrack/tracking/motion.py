@@ -4,11 +4,11 @@ import math
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array
-from siamtrack.imaging.picture import OVERVIEW, Picture
+from siamtrack.imaging.matching import phase_correlation, phase_spectrum
+from siamtrack.imaging.picture import LUMA, OVERVIEW, Picture
 from siamtrack.tracking.colours import palette
 
 LEAST_PEAK = 0.35  # of the phase correlation; under it, the two frames have too little in common
@@ -17,7 +17,7 @@ RATE = 0.4  # of the running averages
 MOMENTUM = 0.7  # the share of its move across the picture that a target is expected to repeat
 FADE = 0.9  # the share of its own velocity that it keeps in each frame while it is lost
 SLACK = 1.5  # times the usual error and speed: how far out a prediction may go in each frame
-_TAPER = np.sqrt(cv2.createHanningWindow(OVERVIEW, cv2.CV_32F))
+_TAPER = np.outer(np.hanning(OVERVIEW[1]), np.hanning(OVERVIEW[0])).astype(np.float32) ** 0.25
 
 
 class View:
@@ -32,14 +32,14 @@ class View:
         return palette(self.picture.overview[2::4, 2::4])
 
     @cached_property
-    def _grey(self) -> Array:
-        grey = cv2.cvtColor(self.picture.overview, cv2.COLOR_RGB2GRAY)
-        return (grey - np.float32(cv2.mean(grey)[0])) * _TAPER
+    def _spectrum(self) -> Array:
+        grey = self.picture.overview @ LUMA
+        return phase_spectrum((grey - grey.mean()) * _TAPER)
 
     def shift_from(self, earlier: "View") -> Array | None:
         """How far the scene has moved in pixels, or None after a cut. A change of light is no cut."""
         if earlier not in self._shifts:
-            shift, peak = cv2.phaseCorrelate(earlier._grey, self._grey)
+            shift, peak = phase_correlation(earlier._spectrum, self._spectrum)
             cut = peak < LEAST_PEAK or (peak < 2 * LEAST_PEAK and self.palette @ earlier.palette < LEAST_LIKENESS)
             self._shifts[earlier] = None if cut else np.divide(self.picture.size, OVERVIEW) * shift
         return self._shifts[earlier]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple, Protocol
 
-import cv2
 import numpy as np
+import PIL.Image
+import PIL.ImageFilter
 
 from siamtrack.core.geometry import Array, Image, cell_offsets, linear_map
 
@@ -20,8 +21,8 @@ class OnlineClassifier(Protocol):
         """Learn from the features that were scored last."""
 
 
-class View(NamedTuple):
-    """One augmented look at the first frame."""
+class Augmentation(NamedTuple):
+    """One changed view of the first frame."""
 
     shift: tuple[float, float] = (0.0, 0.0)  # where the target is put, as a share of the crop's side
     angle: float = 0.0
@@ -30,15 +31,15 @@ class View(NamedTuple):
     dropout: float = 0.0  # share of the feature channels that are zeroed
 
 
-def first_views(count: int) -> list[View]:
+def first_views(count: int) -> list[Augmentation]:
     """SiamOT's 30 views, or the most varied `count` of them."""
     rng = np.random.default_rng(0)
-    shifted = [View((x, y)) for x, y in ((0.3, 0.3), (-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3))]
-    turned = [View(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
-    blurred = [View(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
-    changed = [View(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
+    shifted = [Augmentation((x, y)) for x, y in ((0.3, 0.3), (-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3))]
+    turned = [Augmentation(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
+    blurred = [Augmentation(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
+    changed = [Augmentation(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
     changed = [view._replace(shift=tuple(rng.uniform(-1 / 6, 1 / 6, 2))) for view in changed]
-    return [View(), *shifted, *changed, *[View(dropout=0.2)] * 7][:count]
+    return [Augmentation(), *shifted, *changed, *[Augmentation(dropout=0.2)] * 7][:count]
 
 
 def gaussian_label(cells: int, stride: int, centre: Array, size: Array) -> Array:
@@ -48,8 +49,23 @@ def gaussian_label(cells: int, stride: int, centre: Array, size: Array) -> Array
     return np.outer(down, across).astype(np.float32)
 
 
+def _augmented_crop(crop: Callable[[Array, int], Image], view: Augmentation, side: int) -> Image:
+    offset = np.multiply(view.shift, side)
+    pose = linear_map(view.angle, mirror=view.mirror)
+    margin = side // 4 if view.angle else 0  # what turning brings into the corners
+    image = PIL.Image.fromarray(crop(-np.linalg.solve(pose, offset), side + 2 * margin))
+    if view.mirror:
+        image = image.transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT)
+    if view.angle:
+        image = image.rotate(-view.angle, PIL.Image.Resampling.BILINEAR)
+        image = image.crop((margin, margin, margin + side, margin + side))
+    if view.blur:
+        image = image.filter(PIL.ImageFilter.GaussianBlur([sigma * side / 255 for sigma in view.blur]))
+    return np.array(image)
+
+
 def first_samples(
-    look: Callable[[Array, Array], Image],
+    crop: Callable[[Array, int], Image],
     extract: Callable[[Image], Array],
     count: int,
     side: int,
@@ -58,7 +74,7 @@ def first_samples(
 ) -> tuple[Array, Array]:
     """Features (N, H, W, C) and labels (N, H, W) of `count` views.
 
-    `look` takes a 2x2 map and the target's offset in the crop, and gives a search crop. `extract` gives its features.
+    `crop` takes an offset from the target and a side, both in crop pixels. `extract` gives a search crop's features.
     """
     rng, labels = np.random.default_rng(0), []
     features: list[Array] = []
@@ -68,10 +84,7 @@ def first_samples(
             kept = rng.random(features[0].shape[-1]) >= view.dropout
             features.append(features[0] * kept / np.float32(1 - view.dropout))
         else:
-            crop = look(linear_map(view.angle, mirror=view.mirror), offset)
-            if view.blur:
-                crop = cv2.GaussianBlur(crop, (0, 0), view.blur[0] * side / 255, sigmaY=view.blur[1] * side / 255)
-            features.append(extract(crop))
+            features.append(extract(_augmented_crop(crop, view, side)))
         labels.append(gaussian_label(len(features[-1]), stride, offset, size))
     return np.stack(features), np.stack(labels)
 

@@ -3,7 +3,6 @@
 Only the normal equations are kept, as a running average, so memory and time do not grow with the video.
 """
 
-import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array
@@ -28,11 +27,12 @@ class RidgeClassifier:
         self._whiten = axes / np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-8)
         self._mean = cells.mean(0) @ self._whiten
 
-        gram, moment = self._equations(self._rows(features), labels)
-        gram, moment = gram / len(features), moment / len(features)
-        self._first = FIRST_FRAME_SHARE * gram + RIDGE * np.eye(len(gram), dtype=np.float32), FIRST_FRAME_SHARE * moment
-        self._gram, self._moment = self._first[0] + (1 - FIRST_FRAME_SHARE) * gram, moment
-        self._filter = np.linalg.solve(self._gram, moment)
+        gram, self._moment = self._equations(self._rows(features), labels, 1 / len(features))
+        ridge = RIDGE * np.eye(len(gram), dtype=np.float32)
+        self._gram = gram + ridge
+        # What each update adds back, so that the first frame keeps its share.
+        self._renewal = self._rate * (FIRST_FRAME_SHARE * gram + ridge), self._rate * FIRST_FRAME_SHARE * self._moment
+        self._filter = np.linalg.solve(self._gram, self._moment)
         self._frames = 0
 
     def _rows(self, features: Array) -> Array:
@@ -42,8 +42,8 @@ class RidgeClassifier:
         return patches(reduced / np.sqrt(np.einsum("...c,...c->...", reduced, reduced) + 1e-6)[..., None])
 
     @staticmethod
-    def _equations(rows: Array, labels: Array) -> tuple[Array, Array]:
-        root = np.sqrt(1 + TARGET_EMPHASIS * labels.ravel())
+    def _equations(rows: Array, labels: Array, weight: float) -> tuple[Array, Array]:
+        root = np.sqrt(weight * (1 + TARGET_EMPHASIS * labels.ravel()))
         weighted = rows * root[:, None]
         return weighted.T @ weighted, (root * labels.ravel()) @ weighted
 
@@ -55,10 +55,10 @@ class RidgeClassifier:
         self._frames += 1
         if self._frames % self._interval:
             return
-        for average, first, latest in zip(
-            (self._gram, self._moment), self._first, self._equations(self._last, label), strict=True
-        ):
-            cv2.scaleAdd(latest, 1 - FIRST_FRAME_SHARE, first, latest)
-            cv2.addWeighted(average, 1 - self._rate, latest, self._rate, 0, average)
+        gram, moment = self._equations(self._last, label, self._rate * (1 - FIRST_FRAME_SHARE))
+        for average, first, latest in zip((self._gram, self._moment), self._renewal, (gram, moment), strict=True):
+            average *= 1 - self._rate
+            average += first
+            average += latest
         # The equations move little from frame to frame, so a few steps from the last solution stand in for a solve.
         self._filter = conjugate_gradients(self._gram.dot, self._moment, self._filter, SOLVER_STEPS)

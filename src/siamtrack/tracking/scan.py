@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterator
 from itertools import cycle
 
-import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array
 from siamtrack.engines import Query
+from siamtrack.imaging.matching import squared_differences
 from siamtrack.imaging.picture import Picture
 from siamtrack.tracking.appearance import Appearance
 
@@ -88,9 +88,11 @@ class Scan:
     def _glance(self, picture: Picture) -> None:
         tile, miniature, zoom = next(self._tiles), self._appearance.miniature, self._appearance.miniature_zoom
         area = picture.smooth_crop(tile, zoom, GLANCE, self._appearance.fill)
-        errors, (height, width) = cv2.matchTemplate(area, miniature, cv2.TM_SQDIFF), miniature.shape[:2]
+        errors = squared_differences(area, miniature)
+        height, width = miniature.shape[:2]
         for _ in range(LIKENESSES):
-            error, _, (x, y), _ = cv2.minMaxLoc(errors)
+            y, x = divmod(int(errors.argmin()), errors.shape[1])
+            error = float(errors[y, x])
             place = tile + (np.array([x + width / 2, y + height / 2]) - GLANCE / 2) / zoom
             self._likenesses.append((error, np.clip(place, 0, picture.size).tolist()))
             errors[max(y - 10, 0) : y + 11, max(x - 10, 0) : x + 11] = 1e12

@@ -1,0 +1,91 @@
+"""Resize a window of an array, at a cost that does not depend on the array's size.
+
+The work is done by ONNX Runtime's Resize, which reads eight-bit pixels in place and takes fractional positions.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from siamtrack.core.geometry import Array, Box
+from siamtrack.core.runtime import open_session, session_options
+
+GRAPH = files(__package__) / "resize.onnx"  # tests/test_resampling.py has its source
+_INSET = 2e-3  # pixels. Rounding must not carry a sample over the edge, where Resize gives 0
+
+
+@cache
+def _session() -> Any:
+    return open_session(GRAPH.read_bytes(), session_options(threads=1))
+
+
+class _Axis(NamedTuple):
+    """The samples along one axis that fall inside the array. Pixel i is at position i."""
+
+    outputs: slice
+    first: float
+    step: float
+    count: int
+
+    @classmethod
+    def of(cls, start: float, extent: float, samples: int, length: int) -> "_Axis":
+        step = extent / samples
+        first = start + step / 2 - 0.5
+        begin = max(math.ceil((-_INSET - first) / step), 0)
+        end = min(math.floor((length - 1 + _INSET - first) / step) + 1, samples)
+        return cls(slice(begin, end), first + begin * step, step, end - begin)
+
+    def inputs(self) -> slice:
+        """The pixels that the samples lie between."""
+        return slice(max(int(self.first), 0), int(self.first + (self.count - 1) * self.step) + 2)
+
+    def request(self, offset: int, length: int) -> tuple[float, float, int]:
+        """Resize's start, end and size, for `length` pixels from `offset` on."""
+        span = max(length - 1, 1)
+        start = min(max(self.first - offset, 0), span - _INSET)
+        end = min(max(self.first - offset + (self.count - 1) * self.step, 0), span - _INSET)
+        if self.count == length:  # Resize would take this for a copy, so it is asked for one sample more
+            return start / span, (end + self.step) / span, self.count + 1
+        return start / span, end / span, self.count
+
+
+def resample(array: Array, window: Box, size: tuple[int, int], fill: Sequence[float]) -> Array:
+    """A window of a uint8 array (H, W, C), resized bilinearly to the width and height `size`, padded with `fill`."""
+    height, width, channels = array.shape
+    across = _Axis.of(window.x, window.w, size[0], width)
+    down = _Axis.of(window.y, window.h, size[1], height)
+    if (across.count, down.count) == size:
+        return _resize(array, across, down)
+    padded = np.empty((size[1], size[0], channels), np.uint8)
+    padded[0] = fill
+    padded[1:] = padded[0]  # far faster than filling pixel by pixel
+    if across.count > 0 and down.count > 0:
+        padded[down.outputs, across.outputs] = _resize(array, across, down)
+    return padded
+
+
+def _resize(array: Array, across: _Axis, down: _Axis) -> Array:
+    if array.flags.c_contiguous:
+        left = top = 0
+    else:  # it must be copied, so only the window is
+        rows, columns = down.inputs(), across.inputs()
+        array = np.ascontiguousarray(array[rows, columns])
+        left, top = columns.start, rows.start
+    y0, y1, height = down.request(top, array.shape[0])
+    x0, x1, width = across.request(left, array.shape[1])
+    inputs = {
+        "image": array[None],
+        "roi": np.array([0, y0, x0, 0, 1, y1, x1, 1], np.float32),
+        "sizes": np.array([1, height, width, array.shape[2]], np.int64),
+    }
+    return _session().run(["resized"], inputs)[0][0, : down.count, : across.count]
+
+
+def halve(array: Array) -> Array:
+    """A uint8 array (H, W, C) at half its size, each pixel the mean of four."""
+    height, width, channels = array.shape
+    return resample(array, Box(0, 0, width, height), (width // 2, height // 2), (0,) * channels)
