@@ -69,16 +69,12 @@ def resample(array: Array, window: Box, size: tuple[int, int], fill: Sequence[fl
 
 
 def _resize(array: Array, across: _Axis, down: _Axis) -> Array:
-    if array.flags.c_contiguous:
-        left = top = 0
-    else:  # it must be copied, so only the window is
-        rows, columns = down.inputs(), across.inputs()
-        array = np.ascontiguousarray(array[rows, columns])
-        left, top = columns.start, rows.start
-    y0, y1, height = down.request(top, array.shape[0])
-    x0, x1, width = across.request(left, array.shape[1])
+    rows = down.inputs()
+    band = np.ascontiguousarray(array[rows])  # which copies only if the pixels are not packed
+    y0, y1, height = down.request(rows.start, band.shape[0])
+    x0, x1, width = across.request(0, band.shape[1])
     inputs = {
-        "image": array[None],
+        "image": band[None],
         "roi": np.array([0, y0, x0, 0, 1, y1, x1, 1], np.float32),
         "sizes": np.array([1, height, width, array.shape[2]], np.int64),
     }
