@@ -14,7 +14,8 @@ from siamtrack.annotation.plan import Plan
 from siamtrack.core.geometry import iou
 from siamtrack.core.pool import as_finished, open_pool
 from siamtrack.datasets.videos import read_videos
-from siamtrack.formats.rows import Keyframe, in_order
+from siamtrack.formats.rows import Rows
+from siamtrack.formats.targets import Keyframe, Target
 
 WAYS = "interpolated", "forwards from each keyframe", "from both ends"
 
@@ -22,10 +23,11 @@ WAYS = "interpolated", "forwards from each keyframe", "from both ends"
 def scores(sequence, spacing):
     present = np.flatnonzero(sequence.present)
     keys = np.unique([*present[::spacing], present[-1]])
-    plan = Plan([Keyframe(frame, 0, Box(*sequence.boxes[frame].tolist())) for frame in keys.tolist()], last=keys[-1])
+    keyframes = tuple(Keyframe(frame, Box(*sequence.boxes[frame].tolist())) for frame in keys.tolist())
+    plan = Plan({0: Target("", keyframes)}, last=keys[-1])
     steps = [(step.rows, step.revised) for step in follow(MultiTracker(threads=1), sequence.footage(), plan)]
     forwards = [row for rows, _ in steps for row in rows]
-    merged = in_order(forwards + [row for _, revised in steps for row in revised])
+    merged = Rows.of(forwards + [row for _, revised in steps for row in revised])
     between = np.setdiff1d(present, keys)
     paths = [np.column_stack([np.interp(between, keys, column) for column in sequence.boxes[keys].T])]
     paths += [np.array([row.box for row in rows])[between - keys[0]] for rows in (forwards, merged)]

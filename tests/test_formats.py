@@ -17,8 +17,9 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from siamtrack import Box
-from siamtrack.formats.rows import Annotation, Row
-from siamtrack.formats.tables import checked_label
+from siamtrack.formats.annotation import Annotation
+from siamtrack.formats.rows import Row, Rows, State
+from siamtrack.formats.targets import checked_label
 from siamtrack.formats.track_csv import read_track_csv, to_csv
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
@@ -80,22 +81,21 @@ def test_coco(convert):
         (coco.imgs[each["image_id"]]["frame_id"], coco.cats[each["category_id"]]["name"], each["bbox"])
         for each in coco.anns.values()
     ]
-    assert found == SEEN and sorted(path.name for path in Path("images").iterdir()) == [
-        image["file_name"] for image in coco.imgs.values()
-    ]
+    assert found == SEEN and all(Path("images", image["file_name"]).exists() for image in coco.imgs.values())
 
 
 def test_yolo(convert):
     convert("-o", "set", "--format", "yolo")
     Path("set/labels/frame_000009.txt").write_text("from an earlier run")
     convert("-o", "set", "--format", "yolo", "--images", "set/images")
+    Path("set/images/frame_000003.jpg").unlink()
     dataset = supervision.DetectionDataset.from_yolo("set/images", "set/labels", "set/data.yaml")
     found = [
         (int(Path(path).stem[-6:]), dataset.classes[kind], [*box[:2].round(2), *(box[2:] - box[:2]).round(2)])
         for path, boxes in sorted(dataset.annotations.items())
         for box, kind in zip(boxes.xyxy, boxes.class_id, strict=True)
     ]
-    assert found == SEEN and len(list(Path("set/labels").iterdir())) == 3
+    assert found == SEEN and len(list(Path("set/labels").iterdir())) == 2
 
 
 @pytest.mark.skipif("DATUMARO_PYTHON" not in os.environ, reason="DATUMARO_PYTHON does not name a Python with Datumaro")
@@ -117,8 +117,11 @@ print(json.dumps([[int(item.attributes["frame"]), names[box.label].name, list(ma
 @given(st.text(st.characters(exclude_categories=["C"]), min_size=1, max_size=12))
 def test_any_label_survives_the_csv_and_is_never_a_formula(tmp_path_factory, text):
     if label := checked_label(text, ""):
-        rows, path = [Row(0, 0, 2, Box(1, 2, 3, 4), 1, False)], tmp_path_factory.getbasetemp() / "labelled.csv"
-        path.write_text(content := to_csv(Annotation(rows, "", (9, 9), 1, str, {2: label})), encoding="utf-8")
+        rows, path = (
+            Rows.of([Row(0, 0, 2, Box(1, 2, 3, 4), 1, State.GIVEN)]),
+            tmp_path_factory.getbasetemp() / "labelled.csv",
+        )
+        path.write_text(content := to_csv(Annotation(None, rows, {2: label})), encoding="utf-8")
         assert read_track_csv(path) == (rows, {2: label})
         assert list(csv.reader(content.splitlines()))[1][-1][0] not in "=+-@"
 

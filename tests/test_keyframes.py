@@ -11,7 +11,7 @@ from siamtrack import Box, Tracker
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import parse_seconds
 from siamtrack.core.geometry import iou
-from siamtrack.formats.rows import Row
+from siamtrack.formats.rows import Row, State
 
 
 def text(box):
@@ -125,7 +125,10 @@ _ROW = st.tuples(st.floats(0, 100), st.floats(1, 50), st.floats(0, 1), st.boolea
 @given(st.lists(st.tuples(_ROW, _ROW), min_size=2, max_size=12))
 def test_merging_gives_one_sound_row_for_each_frame_between(pairs):
     forward, backward = (
-        [Row(frame, 0, 0, Box(x, x, side, side), score, lost) for frame, (x, side, score, lost) in enumerate(path)]
+        [
+            Row(frame, 0, 0, Box(x, x, side, side), score, State.LOST if lost else State.TRACKED)
+            for frame, (x, side, score, lost) in enumerate(path)
+        ]
         for path in zip(*pairs, strict=True)
     )
     rows = merge(forward, backward)

@@ -19,9 +19,9 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from siamtrack.core.geometry import iou
+from siamtrack.formats.project import Project
+from siamtrack.formats.targets import Keyframe, Target
 from siamtrack.media.video import VideoFile
-from siamtrack.ui.document import Add
-from siamtrack.ui.project import Project
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 NAME = '<img src=x onerror="alert(1)">'
@@ -252,7 +252,7 @@ def test_a_project_that_counted_a_video_only_up_to_its_damage_opens(tmp_path):
     wipe(video)
     video.write_bytes((data := video.read_bytes())[: len(data) // 2])
     with closing(Project(tmp_path / "work", VideoFile(video))) as earlier:
-        earlier.edit(Add(7, (10, 10, 20, 20), "fish"))
+        earlier.save({0: Target("fish", (Keyframe(7, (10, 10, 20, 20)),))})
     video.write_bytes(data)
     with closing(Project(tmp_path / "work", VideoFile(video))) as project:
-        assert project.document == earlier.document and project.count > earlier.count + 100
+        assert project.targets == earlier.targets and project.count > earlier.count + 100

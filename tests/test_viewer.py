@@ -12,12 +12,12 @@ from footages import damage, encode, moving, shades
 from siamtrack import MultiTracker
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box
+from siamtrack.formats.project import Project
+from siamtrack.formats.targets import Keyframe, Target
 from siamtrack.media.footage import ignore
 from siamtrack.media.images import ImageFiles, decode_image
 from siamtrack.media.video import VideoFile
-from siamtrack.ui.document import Add
 from siamtrack.ui.previews import Previews
-from siamtrack.ui.project import Project
 from siamtrack.ui.viewer import Viewer
 from siamtrack.ui.worker import Worker
 
@@ -128,8 +128,8 @@ def test_previews_stop_when_their_room_is_used_up(greys, monkeypatch):
 
 def test_tracking_makes_the_previews_of_its_frames(greys, tmp_path):
     with closing(Project(tmp_path / "work", greys[0])) as project, viewing(greys[0], True) as (viewer, previews):
-        project.edit(Add(100, Box(600, 300, 80, 80)))
+        project.save({0: Target("", (Keyframe(100, Box(600, 300, 80, 80)),))})
         worker = Worker(project, MultiTracker("nano"), viewer.tracked)
-        worker.start(project.document[0].stretches(140), 100)
+        worker.start(project.targets[0].stretches(140), 100)
         wait_until(lambda: not worker.busy)
         assert [number for number in range(140) if previews.get(number)] == list(range(100, 140))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from siamtrack.formats.rows import DEFAULT_LABEL
+from siamtrack.formats.targets import DEFAULT_LABEL
 from siamtrack.tracking.result import Result
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import cv2
 
-from siamtrack.annotation.job import annotate, describe_faults
+from siamtrack.annotation.job import describe_faults
 from siamtrack.annotation.outputs import write_result
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import BOX_COLUMNS, plan_records
 from siamtrack.core.errors import InputError, reason
 from siamtrack.core.files import check_writable, partial_name, write_file
 from siamtrack.core.pool import as_finished
+from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.exports import SUFFIXES
-from siamtrack.formats.rows import Annotation
+from siamtrack.formats.rows import Rows
 from siamtrack.formats.tables import Record, read_records
 from siamtrack.media import open_footage
 from siamtrack.tracker import MultiTracker
@@ -71,7 +72,7 @@ def _track(model: PortableModel, video: Path, records: list[Record], fps: float)
             raise InputError(f"{video} is a camera, which never ends")
         plan, tracker = plan_records(footage, records), MultiTracker(model.find(), threads=1, device=model.device)
         rows = [row for step in follow(tracker, footage, plan, faults.append) for row in step.rows + step.revised]
-        return annotate(footage, plan, rows), faults
+        return plan.annotate(footage, Rows.of(rows)), faults
     except (InputError, OSError, cv2.error) as error:
         return None, [reason(error)]
 

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +18,9 @@ from siamtrack.annotation.passes import Step, expected_steps, follow
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import InputError, Interrupted, RunError, reason
 from siamtrack.core.files import Rename, partial_name, replacing, write_file
+from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.exports import AS_TEXT
-from siamtrack.formats.rows import Annotation, Keyframe, Row, in_order
+from siamtrack.formats.rows import Row, Rows
 from siamtrack.media.footage import Footage, ignore, read_ahead
 from siamtrack.tracker import MultiTracker
 
@@ -34,19 +34,13 @@ class Summary(NamedTuple):
         return f"{self.frames} frames at {self.frames / self.seconds:.0f} a second, {self.lost} boxes lost"
 
 
-def annotate(footage: Footage, plan: Plan, rows: Iterable[Row]) -> Annotation:
-    rows = in_order(rows)
-    frames = max(rows[-1].frame + 1 if rows else 0, 0 if footage.live else len(footage.times))
-    return Annotation(rows, footage.name, footage.size, frames, footage.frame_name, plan.labels)
-
-
 def describe_faults(faults: Sequence[str]) -> str:
     others = len(set(faults)) - 1
     return faults[0] + (f" (and {others} more such faults)" if others else "")
 
 
-def _write_clips(footage: Footage, plan: Plan, rows: Sequence[Row], outputs: Outputs, rename: Rename | None) -> None:
-    by_frame = {frame: list(own) for frame, own in groupby(rows, lambda row: row.frame)}
+def _write_clips(footage: Footage, plan: Plan, rows: Rows, outputs: Outputs, rename: Rename | None) -> None:
+    by_frame = dict(rows.by_frame())
     frames = read_ahead(footage.frames(rows[0].frame, rows[-1].frame + 1, ignore))
     with open_clips(outputs, footage, plan, rename) as add:
         for frame in tqdm(frames, "writing", len(by_frame), unit="frame", leave=False, disable=None):
@@ -60,16 +54,13 @@ def _write_plot(footage: Footage, annotation: Annotation, path: Path) -> None:
     write_file(path, draw_plot(annotation, first and first.image, path.suffix))
 
 
-def export(
-    footage: Footage, rows: Sequence[Row], labels: dict[int, str], outputs: Outputs, inputs: Iterable[Path] = ()
-) -> None:
-    """Write rows that were tracked earlier. Their times are taken from the footage."""
-    if not rows:
+def export(annotation: Annotation, outputs: Outputs, inputs: Iterable[Path] = ()) -> None:
+    """Write rows that were tracked earlier."""
+    if not annotation.rows:
         raise InputError("there are no boxes to write")
-    footage.check_number(max(row.frame for row in rows))
-    plan = Plan(list({row.id: Keyframe(row.frame, row.id, row.box) for row in rows}.values()), labels)
+    footage = annotation.footage
+    plan = Plan(annotation.targets())
     outputs.check(footage, plan, inputs)
-    annotation = annotate(footage, plan, (row._replace(time=footage.times[row.frame]) for row in rows))
     for path in outputs.results:
         write_result(annotation, path, outputs.format_of(path))
     if outputs.needs_frames:
@@ -128,7 +119,7 @@ class _Job:
     def deliver(self) -> list[Path]:
         """Write all that was not written on the way. Returns the results' paths."""
         outputs, written = self.outputs, []
-        annotation = annotate(self.footage, self.plan, self.rows) if self.rows else None
+        annotation = self.plan.annotate(self.footage, Rows.of(self.rows)) if self.rows else None
         if annotation:
             self.lost = sum(row.lost for row in annotation.rows)
         for path in outputs.results:

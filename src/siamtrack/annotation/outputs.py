@@ -10,8 +10,8 @@ from pathlib import Path
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import InputError, needs_extra
 from siamtrack.core.files import check_figure_name, check_outputs, check_writable, replacing, write_file
+from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.exports import AS_FILES, AS_TEXT, YOLO_MARK, class_list
-from siamtrack.formats.rows import Annotation
 from siamtrack.media.footage import Footage
 from siamtrack.media.writing import check_video_name
 

@@ -3,16 +3,22 @@
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import checked_box
-from siamtrack.formats.rows import Keyframe, Row
+from siamtrack.formats.rle import encode_mask
+from siamtrack.formats.rows import Row, State
+from siamtrack.formats.targets import Keyframe, given_row
 from siamtrack.media.footage import Footage, Frame, Report, read_ahead, refuse
-from siamtrack.tracker import MultiTracker
+from siamtrack.tracker import MultiTracker, check_target_count
+from siamtrack.tracking.result import Result
+
+FORWARDS, BACKWARDS = 1, -1
+SHORTEST_SKIP = 64  # frames. A shorter gap between legs is decoded, which costs less than entering the video again
 
 
 class Step(NamedTuple):
@@ -21,127 +27,172 @@ class Step(NamedTuple):
     revised: list[Row]  # better rows in place of earlier ones
 
 
-class _Stretch(NamedTuple):
-    """Frames that are tracked from one keyframe, in either direction."""
+class _Leg(NamedTuple):
+    """Frames in which one target is tracked from one keyframe, in either direction."""
 
+    target: int
     key: Keyframe
     end: float  # the last of them
 
+    @property
+    def span(self) -> tuple[float, float]:
+        return min(self.key.frame, self.end), max(self.key.frame, self.end)
+
+
+def _tracked_row(frame: Frame, target: int, result: Result) -> Row:
+    state = State.LOST if result.lost else State.TRACKED
+    return Row(frame.number, frame.time, target, result.box, result.score, state, encode_mask(result.compact_mask))
+
+
+def _start(tracker: MultiTracker, frame: Frame, leg: _Leg) -> tuple[int, Row]:
+    """Add a leg's target to the tracker. Returns its handle there, and the keyframe's row."""
+    assert leg.key.box
+    return tracker.add(frame.picture, leg.key.box), given_row(leg.target, leg.key, frame.time)
+
 
 def _sweep(
-    tracker: MultiTracker, frames: Iterable[Frame], stretches: list[_Stretch], way: int
-) -> Iterator[tuple[Frame, list[tuple[_Stretch, Row]]]]:
-    """Each frame with a row for each stretch that it is in. `way` is 1 or -1."""
-    waiting = sorted(stretches, key=lambda stretch: -way * stretch.key.frame)
-    active: dict[int, _Stretch] = {}
+    tracker: MultiTracker, frames: Iterable[Frame], legs: list[_Leg], way: int
+) -> Iterator[tuple[Frame, list[tuple[_Leg, Row]]]]:
+    """Each frame with a row for each leg that it is in."""
+    waiting = sorted(legs, key=lambda leg: -way * leg.key.frame)
+    active: dict[int, _Leg] = {}
+
+    def end_legs_before(number: int) -> None:
+        for handle in [handle for handle, leg in active.items() if way * leg.end < way * number]:
+            tracker.remove(handle)
+            del active[handle]
+
     tracker.clear()
     for frame in frames:
-        for handle in [handle for handle, stretch in active.items() if way * frame.number > way * stretch.end]:
-            tracker.remove(handle)
-            del active[handle]
-        rows = [
-            (active[handle], Row(frame.number, frame.time, active[handle].key.id, *result))
-            for handle, result in tracker.update(frame.picture).items()
-        ]
-        for handle in [handle for handle, stretch in active.items() if frame.number == stretch.end]:
-            tracker.remove(handle)
-            del active[handle]
-        while waiting and way * (stretch := waiting[-1]).key.frame <= way * frame.number:
-            if (key := waiting.pop().key).frame != frame.number:
-                raise InputError(f"frame {key.frame}, which has a box of target {key.id}, cannot be read")
-            assert key.box
-            rows.append((stretch, Row(frame.number, frame.time, key.id, key.box, 1.0, False)))
-            if stretch.end != frame.number:
-                active[tracker.add(frame.picture, key.box)] = stretch
+        end_legs_before(frame.number)
+        results = tracker.update(frame.picture)
+        rows = [(active[handle], _tracked_row(frame, active[handle].target, each)) for handle, each in results.items()]
+        end_legs_before(frame.number + way)
+        while waiting and way * waiting[-1].key.frame <= way * frame.number:
+            leg = waiting.pop()
+            if leg.key.frame != frame.number:
+                raise InputError(f"frame {leg.key.frame}, which has a box of target {leg.target}, cannot be read")
+            if leg.end == frame.number and leg.key.box:
+                row = given_row(leg.target, leg.key, frame.time)
+            else:
+                handle, row = _start(tracker, frame, leg)
+                active[handle] = leg
+            rows.append((leg, row))
         yield frame, rows
-    if waiting and way > 0:
+    if waiting and way == FORWARDS:
         raise InputError(f"frame {waiting[-1].key.frame} is past the last frame that can be read")
 
 
-def _stretches(plan: Plan) -> tuple[list[_Stretch], list[_Stretch]]:
+def _legs(plan: Plan) -> tuple[list[_Leg], list[_Leg]]:
     """Those forwards and those backwards that reach into the plan's range."""
     forwards, backwards = [], []
-    for target, keys in plan.targets.items():
-        first, last = plan.first or 0, plan.end(target)
-        if keys[0].box and plan.first is not None and first < keys[0].frame:
-            backwards.append(_Stretch(keys[0], first))
+    for number, target in plan.targets.items():
+        first, last = plan.start(number), plan.end(number)
+        keys = target.keyframes
+        if keys[0].in_sight and first < keys[0].frame:
+            backwards.append(_Leg(number, keys[0], first))
         for key, following in pairwise(keys):
-            if key.box and following.frame >= first and key.frame <= last:
-                forwards.append(_Stretch(key, following.frame))
-                if following.box and following.frame - key.frame > 1 and key.frame < last:
-                    backwards.append(_Stretch(following, key.frame))
-        if keys[-1].box and keys[-1].frame <= last:
-            forwards.append(_Stretch(keys[-1], last))
+            if not key.in_sight or following.frame <= first or key.frame > last:
+                continue
+            if following.in_sight and following.frame - key.frame > 1 and key.frame < last:
+                forwards.append(_Leg(number, key, following.frame))
+                backwards.append(_Leg(number, following, key.frame))
+            else:
+                forwards.append(_Leg(number, key, min(following.frame - 1, last)))
+        if keys[-1].in_sight and keys[-1].frame <= last:
+            forwards.append(_Leg(number, keys[-1], last))
     return forwards, backwards
+
+
+def _runs(legs: list[_Leg], gap: int) -> list[tuple[int, float]]:
+    """The first and last frame of each run that the legs need, in order. Runs are more than `gap` frames apart."""
+    runs: list[tuple[int, float]] = []
+    for first, last in sorted(leg.span for leg in legs):
+        if runs and first <= runs[-1][1] + gap:
+            runs[-1] = runs[-1][0], max(runs[-1][1], last)
+        else:
+            runs.append((int(first), last))
+    return runs
+
+
+def _forward_runs(footage: Footage, legs: list[_Leg]) -> list[tuple[int, float]]:
+    """A gap is skipped only if the footage can be entered again inside it."""
+    runs: list[tuple[int, float]] = []
+    for first, last in _runs(legs, SHORTEST_SKIP):
+        if runs and footage.entry(first) <= runs[-1][1]:
+            first = runs.pop()[0]
+        runs.append((first, last))
+    return runs
 
 
 def expected_steps(footage: Footage, plan: Plan) -> int:
     """About how many frames both passes take together, or 0 if that is not known."""
-    final, total = footage.expected_frames - 1, 0.0
-    for stretches in filter(None, _stretches(plan)):
-        ends = [end for stretch in stretches for end in (stretch.key.frame, stretch.end)]
-        total += max(0, min(max(ends), final) - min(ends) + 1)
-    return int(total)
+    final = footage.expected_frames - 1
+    forwards, backwards = _legs(plan)
+    runs = _forward_runs(footage, forwards) + _runs(backwards, 1)
+    return int(sum(max(0, min(last, final) - first + 1) for first, last in runs))
+
+
+def _most_at_once(legs: list[_Leg]) -> int:
+    changes = [(leg.span[0], 1) for leg in legs] + [(leg.span[1], -1) for leg in legs]
+    return max(accumulate(change for _, change in sorted(changes)), default=0)
 
 
 def check_plan(footage: Footage, plan: Plan) -> None:
     """Refuse at once what would otherwise fail when its frame is reached."""
-    latest = max(plan.first or 0, *(key.frame for key in plan.keyframes))
+    keys = [key for target in plan.targets.values() for key in target.keyframes]
+    latest = max([plan.first or 0, *(key.frame for key in keys)])
     if footage.live and latest:
         raise InputError(f"{footage.name} is live, so boxes can be given only for its first frame")
     if latest:
         footage.check_number(latest)
-    if not any(_stretches(plan)):
+    forwards, backwards = _legs(plan)
+    if not forwards and not backwards:
         raise InputError("no target is in sight between the start and the stop")
-    for key in plan.keyframes if latest else ():
+    check_target_count(max(_most_at_once(forwards), _most_at_once(backwards)))
+    for key in keys if latest else ():
         if key.box:
             checked_box(key.box, *footage.size)
 
 
-def _groups(stretches: list[_Stretch]) -> list[range]:
-    """The runs of frames that some backward stretch needs, last first."""
-    runs: list[range] = []
-    for stretch in sorted(stretches, key=lambda stretch: stretch.end):
-        joined = runs.pop() if runs and stretch.end <= runs[-1].stop else range(int(stretch.end), 0)
-        runs.append(range(joined.start, max(joined.stop, stretch.key.frame + 1)))
-    return runs[::-1]
+def _read_forwards(footage: Footage, legs: list[_Leg], report: Report) -> Iterator[Frame]:
+    for first, last in _forward_runs(footage, legs):
+        yield from footage.frames(first, None if last == math.inf else int(last) + 1, report)
+
+
+def _read_backwards(footage: Footage, legs: list[_Leg], report: Report) -> Iterator[Frame]:
+    for first, last in reversed(_runs(legs, 1)):
+        yield from footage.backwards(first, int(last) + 1, report)
 
 
 def follow(tracker: MultiTracker, footage: Footage, plan: Plan, report: Report = refuse) -> Generator[Step, None, None]:
-    """A step for each frame of each pass."""
+    """A step for each frame of each pass. `Plan.annotate` adds the rows of frames where a target is out of sight."""
     check_plan(footage, plan)
-    forwards, backwards = _stretches(plan)
-    keyed = {(key.id, key.frame): key for key in plan.keyframes}
-    twice = {(stretch.key.id, stretch.end) for stretch in backwards}
-    paths: dict[tuple[int, float], list[Row]] = defaultdict(list)  # by target and first frame, where there will be two
-    if forwards:
-        start, end = min(stretch.key.frame for stretch in forwards), max(stretch.end for stretch in forwards)
-        # A target that has left still gets its rows.
-        end = max([end, *(plan.end(target) for target, keys in plan.targets.items() if not keys[-1].box)])
-        frames = footage.frames(start, None if end == math.inf else int(end) + 1, report)
-        gone: dict[int, Row] = {}
-        for frame, found in _sweep(tracker, frames if footage.live else read_ahead(frames), forwards, 1):
-            rows = {}
-            for (key, _), row in found:
-                if (key.id, key.frame) in twice:
-                    paths[key.id, key.frame].append(row)
-                rows[row.id] = row  # a keyframe's own row follows the one that was tracked up to it
-                if (said := keyed.get((row.id, row.frame))) and not said.box:
-                    gone[row.id] = rows.pop(row.id)
-                else:
-                    gone.pop(row.id, None)
-            rows |= {target: Row(frame.number, frame.time, target, row.box, 0.0, True) for target, row in gone.items()}
-            yield Step(frame, sorted(rows.values()) if plan.covers(frame.number) else [], [])
+    forwards, backwards = _legs(plan)
+    both_ways = {(leg.target, leg.end) for leg in backwards}
+    outward: dict[tuple[int, float], list[Row]] = defaultdict(list)  # by target and first frame
+    returning: dict[int, list[Row]] = defaultdict(list)  # by target
 
-    returning: dict[int, list[Row]] = defaultdict(list)
-    frames = (frame for run in _groups(backwards) for frame in footage.backwards(run.start, run.stop, report))
-    for frame, found in _sweep(tracker, read_ahead(frames), backwards, -1):
+    def wanted(rows: Iterable[Row]) -> list[Row]:
+        return sorted(row for row in rows if plan.covers(row.frame))
+
+    frames = _read_forwards(footage, forwards, report)
+    for frame, found in _sweep(tracker, frames if footage.live else read_ahead(frames), forwards, FORWARDS):
+        rows = {}
+        for leg, row in found:
+            if (leg.target, leg.key.frame) in both_ways:
+                outward[leg.target, leg.key.frame].append(row)
+            rows[row.id] = row  # a keyframe's own row follows the one that was tracked up to it
+        yield Step(frame, wanted(rows.values()), [])
+
+    frames = read_ahead(_read_backwards(footage, backwards, report))
+    for frame, found in _sweep(tracker, frames, backwards, BACKWARDS):
         new, revised = [], []
-        for (key, end), row in found:
-            if (key.id, end) in paths:
-                returning[key.id].append(row)
-                if row.frame == end:
-                    revised += merge(paths.pop((key.id, end)), returning.pop(key.id)[::-1])
-            elif row.frame != key.frame:
+        for leg, row in found:
+            if (leg.target, leg.end) in outward:
+                returning[leg.target].append(row)
+                if row.frame == leg.end:
+                    revised += merge(outward.pop((leg.target, leg.end)), returning.pop(leg.target)[::-1])
+            elif row.frame != leg.key.frame:
                 new.append(row)
-        yield Step(frame, *([row for row in rows if plan.covers(row.frame)] for rows in (new, revised)))
+        yield Step(frame, wanted(new), wanted(revised))

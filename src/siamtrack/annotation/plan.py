@@ -1,17 +1,17 @@
-"""What to track: keyframes, labels and a range of frames, from typed boxes or from a file."""
+"""What to track: targets and a range of frames, from typed boxes and points or from a file."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box
-from siamtrack.formats.rows import Keyframe
-from siamtrack.formats.tables import Record, checked_label
+from siamtrack.formats.annotation import Annotation, annotate
+from siamtrack.formats.rows import Rows
+from siamtrack.formats.tables import Record
+from siamtrack.formats.targets import Keyframe, Target, Targets, checked_label
 from siamtrack.media.footage import Footage
-from siamtrack.tracker import check_target_count
 
 BOX_COLUMNS = "x", "y", "w", "h"
 
@@ -20,39 +20,38 @@ BOX_COLUMNS = "x", "y", "w", "h"
 class Plan:
     """Each target is tracked from `first`, or without that from its own first keyframe, to `last` or the end."""
 
-    keyframes: Sequence[Keyframe]
-    labels: Mapping[int, str] = field(default_factory=dict)
+    targets: Targets
     first: int | None = None
     last: int | None = None
     ends: Mapping[int, int] = field(default_factory=dict)  # the last frames of targets that stop sooner
 
-    def __post_init__(self) -> None:
-        check_target_count(len(self.targets))
-        for target, keys in self.targets.items():
-            if not any(key.box for key in keys):
-                raise InputError(f"target {target} has no keyframe with a box")
-
-    @cached_property
-    def targets(self) -> dict[int, list[Keyframe]]:
-        """Each target's keyframes in order."""
-        targets: dict[int, list[Keyframe]] = {}
-        for key in sorted(self.keyframes, key=lambda key: (key.id, key.frame)):
-            targets.setdefault(key.id, []).append(key)
-        return targets
+    @property
+    def labels(self) -> dict[int, str]:
+        return {number: target.label for number, target in self.targets.items() if target.label}
 
     @property
     def one_pass(self) -> bool:
-        """Whether tracking forwards is all there is to do, so that each row is final when it is made."""
+        """Whether each target is only tracked forwards from one keyframe, so that each row is final when it is made."""
         return all(
-            not any(key.box for key in keys[1:]) and (self.first is None or self.first >= keys[0].frame)
-            for keys in self.targets.values()
+            len(target.keyframes) == 1 and self.start(number) >= target.keyframes[0].frame
+            for number, target in self.targets.items()
         )
+
+    def start(self, target: int) -> int:
+        if self.first is not None:
+            return self.first
+        return 0 if self.targets[target].backward else self.targets[target].keyframes[0].frame
 
     def end(self, target: int) -> float:
         return min(self.ends.get(target, math.inf), math.inf if self.last is None else self.last)
 
     def covers(self, frame: int) -> bool:
         return (self.first or 0) <= frame and (self.last is None or frame <= self.last)
+
+    def annotate(self, footage: Footage, tracked: Rows) -> Annotation:
+        """The rows that were tracked for this plan, with those that its keyframes give."""
+        spans = {target: range(self.start(target), int(min(self.end(target), 2**31)) + 1) for target in self.targets}
+        return annotate(footage, self.targets, tracked, spans)
 
 
 def parse_seconds(text: str, origin: object) -> float:
@@ -85,10 +84,11 @@ def plan_boxes(
     stop = 0 if backward and stop is None else stop
     if backward and stop is not None and stop > start:
         raise InputError(f"tracking backwards from frame {start} never reaches frame {stop}")
-    keyframes = [Keyframe(start, target, Box(*box)) for target, box in enumerate(boxes)]
     names = [checked_label(label, "--label") for label in labels] * (len(boxes) if len(labels) == 1 else 1)
     first, last = (start, None) if stop is None else sorted((start, stop))
-    return Plan(keyframes, {target: name for target, name in enumerate(names) if name}, first, last)
+    names = names or [""] * len(boxes)
+    targets = [Target(name, (Keyframe(start, Box(*box)),)) for name, box in zip(names, boxes, strict=True)]
+    return Plan(dict(enumerate(targets)), first, last)
 
 
 def _frame(record: Record, footage: Footage) -> int | None:
@@ -120,9 +120,15 @@ def plan_records(
             raise InputError(f"{record.place}: {label!r} may or may not be {other!r}: spell them alike, or give ids")
         # Rows that name no frame are all in the first, so each is a target of its own.
         target = record.whole("id") if numbered else ids.setdefault(label if timed else record.place, len(ids))
-        key = Keyframe(frame or 0, target, None if record.flag("lost") else record.box())
+        key = Keyframe(frame or 0, None if record.flag("lost") else record.box())
         if keyframes.setdefault((target, key.frame), key) != key:
             raise InputError(f"{record.place}: a second box for one target in frame {key.frame}: give each an id")
         if label and labels.setdefault(target, label) != label:
             raise InputError(f"{record.place}: target {target} is called both {labels[target]!r} and {label!r}")
-    return Plan(list(keyframes.values()), labels, first, last)
+    targets = {}
+    for target in sorted({target for target, _ in keyframes}):
+        keys = sorted(key for (owner, _), key in keyframes.items() if owner == target)
+        if not any(key.box for key in keys):
+            raise InputError(f"target {target} has no keyframe with a box")
+        targets[target] = Target(labels.get(target, ""), tuple(keys))
+    return Plan(targets, first, last)

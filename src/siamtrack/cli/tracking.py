@@ -13,8 +13,8 @@ from siamtrack.core.errors import RunError, listed
 from siamtrack.core.files import fresh_folder
 from siamtrack.formats.boxes import parse_box
 from siamtrack.formats.exports import SUFFIXES
+from siamtrack.formats.registry import read_annotation
 from siamtrack.formats.tables import read_records
-from siamtrack.formats.track_csv import read_track_csv
 from siamtrack.media import open_footage
 from siamtrack.media.demo import write_scene
 from siamtrack.tracker import MultiTracker
@@ -82,7 +82,7 @@ def convert_command(source: Path, rows: Path, fps: float, **values: Any) -> None
     outputs = _take_outputs(values)
     if not (outputs.results or outputs.needs_frames or outputs.plot):
         raise click.UsageError("give at least one of -o, --render, --stabilise, --plot and --images")
-    export(open_footage(source, fps), *read_track_csv(rows), outputs, [rows])
+    export(read_annotation(rows, open_footage(source, fps)), outputs, [rows])
 
 
 @click.command("batch")

@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,8 @@ from pathlib import Path
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box
 from siamtrack.formats.boxes import CORNER_NAMES, LARGEST, as_number, read_text
+from siamtrack.formats.targets import checked_label
 
-LONGEST_LABEL = 200
 _OTHER_NAMES = {
     "left": "x",
     "top": "y",
@@ -35,14 +34,6 @@ _OTHER_NAMES = {
 }
 _KNOWN = {*_OTHER_NAMES.values(), "score", "lost"}
 _ABSENT = {"", "nan", "na", "n/a", "-", "null", "none"}
-
-
-def checked_label(text: str, origin: object) -> str:
-    """A label is one line that every format can hold."""
-    label = unicodedata.normalize("NFC", " ".join(text.split()))
-    if len(label) > LONGEST_LABEL or re.search("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", label):
-        raise InputError(f"{origin}: a label is up to {LONGEST_LABEL} printable characters, got {label[:40]!r}")
-    return label
 
 
 @dataclass(frozen=True)

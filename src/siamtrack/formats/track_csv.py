@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from siamtrack.core.errors import InputError
-from siamtrack.formats.rows import Annotation, Row, in_order
+from siamtrack.formats.annotation import Annotation
+from siamtrack.formats.rows import Row, Rows, State
 from siamtrack.formats.tables import read_records
 
 COLUMNS = "frame", "time", "id", "x", "y", "w", "h", "score", "lost"
@@ -35,14 +36,15 @@ def to_csv(annotation: Annotation) -> str:
     return header(annotation.labels) + "".join(format_row(row, annotation.labels) for row in annotation.rows)
 
 
-def read_track_csv(path: Path) -> tuple[list[Row], dict[int, str]]:
+def read_track_csv(path: Path) -> tuple[Rows, dict[int, str]]:
     """The rows, and the targets' labels."""
     rows, labels = [], {}
     for record in read_records(path, ("frame", "x", "y", "w", "h")):
         if (box := record.box()) is None:
             raise InputError(f"{record.place}: the box is missing")
         target, score = record.whole("id", 0), record.number("score", 1.0)
-        rows.append(Row(record.whole("frame"), record.number("time", 0.0), target, box, score, record.flag("lost")))
+        state = State.LOST if record.flag("lost") else State.TRACKED if score < 1 else State.GIVEN
+        rows.append(Row(record.whole("frame"), record.number("time", 0.0), target, box, score, state))
         if label := record.label():
             labels[target] = label
-    return in_order(rows), labels
+    return Rows.of(rows), labels

@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,11 @@ from siamtrack.annotation.job import export
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.core.errors import InputError, RunError, reason
 from siamtrack.formats.exports import SUFFIXES
+from siamtrack.formats.project import Project
+from siamtrack.formats.targets import Stretch
 from siamtrack.media.writing import encode_image
-from siamtrack.ui.document import Add, Edit, Extend, Place, Stretch, Unplace
+from siamtrack.ui.edits import Add, Edit, Extend, Place, Unplace, edited
 from siamtrack.ui.previews import Previews
-from siamtrack.ui.project import Project
 from siamtrack.ui.viewer import Viewer
 from siamtrack.ui.worker import Worker
 
@@ -50,7 +52,7 @@ class Page:
         self._asked: set[Stretch] = set()  # those that the worker was last set to track
 
     def _stretches(self, target: int | None = None) -> list[Stretch]:
-        tracks = (track for number, track in self._project.document.items() if target in (None, number))
+        tracks = (track for number, track in self._project.targets.items() if target in (None, number))
         return [stretch for track in tracks for stretch in track.stretches(self._project.count)]
 
     def video(self) -> Response:
@@ -74,7 +76,7 @@ class Page:
                 **msgspec.to_builtins(track),
                 "stretches": list(map(described, track.stretches(project.count))),
             }
-            for number, track in project.document.items()
+            for number, track in project.targets.items()
         ]
         travel = {"canUndo": project.can_travel(-1), "canRedo": project.can_travel(1)}
         work = {"busy": busy, "at": frame and frame.number, "message": worker.message}
@@ -112,7 +114,8 @@ class Page:
             target = None if isinstance(edit, Add) else edit.target
             before = self._stretches(target)
             tracked = any(map(self._project.progress, before))
-            self._project.edit(edit)
+            project = self._project
+            project.save(edited(project.targets, edit, project.footage.size, project.count))
             # A correction of a target that has been tracked is followed up at once.
             again = isinstance(edit, Extend) or (tracked and isinstance(edit, Place | Unplace))
             new = [stretch for stretch in self._stretches(target) if stretch not in before] if again else []
@@ -130,14 +133,15 @@ class Page:
             return self.state()
 
     def export(self, kind: str) -> Response:
-        footage, (rows, labels) = self._project.footage, self._project.rows()
+        annotation = self._project.annotation()
         if (ending := _ENDINGS.get(kind)) is None:
             abort(404)
         if kind == "stabilise":
-            rows = [row for row in rows if row.id == request.args.get("target", min(labels, default=0), int)]
+            target = request.args.get("target", min(annotation.labels, default=0), int)
+            annotation = replace(annotation, rows=annotation.rows.where(annotation.rows.table["id"] == target))
         with tempfile.TemporaryDirectory() as folder:
             path: Any = Path(folder, f"export.{ending}")
-            export(footage, rows, labels, Outputs([path], kind) if kind in SUFFIXES else Outputs(**{kind: path}))
+            export(annotation, Outputs([path], kind) if kind in SUFFIXES else Outputs(**{kind: path}))
             return Response(path.read_bytes(), mimetype="application/octet-stream", headers={"X-Ending": ending})
 
 

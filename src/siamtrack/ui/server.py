@@ -10,11 +10,11 @@ from pathlib import Path
 import waitress
 
 from siamtrack.core.errors import InputError
+from siamtrack.formats.project import Project
 from siamtrack.media.footage import Footage
 from siamtrack.tracker import MultiTracker
 from siamtrack.ui.app import Page, create_app
 from siamtrack.ui.previews import Previews
-from siamtrack.ui.project import Project
 from siamtrack.ui.viewer import Viewer
 from siamtrack.ui.worker import Worker
 

@@ -10,11 +10,11 @@ from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import reason
 from siamtrack.core.geometry import Box
-from siamtrack.formats.rows import Keyframe, Row
+from siamtrack.formats.project import Project
+from siamtrack.formats.rows import Row
+from siamtrack.formats.targets import Keyframe, Stretch, Target
 from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
-from siamtrack.ui.document import Key, Stretch
-from siamtrack.ui.project import Project
 
 SAVE_SECONDS = 0.08
 SURE = 0.95  # the score of a row from which tracking that was stopped may carry on
@@ -72,17 +72,16 @@ class Worker:
         if not sure or (stretch.before and stretch.after):
             return stretch
         frame, *box, _, _ = sure[-1 if stretch.before else 0]
-        key = Key(frame, Box(*box))
+        key = Keyframe(frame, Box(*box))
         return Stretch(key, None) if stretch.before else Stretch(None, key)
 
     def _track(self, stretches: list[Stretch]) -> None:
         """Each stretch is a target of its own in one plan, so that all share the decoding."""
-        count, keyframes = self._project.count, []
+        count = self._project.count
         left = [self._resumed(stretch) for stretch in stretches]
-        for number, (before, after) in enumerate(left):
-            keyframes += [Keyframe(key.frame, number, key.box and Box(*key.box)) for key in (before, after) if key]
+        targets = {number: Target("", tuple(filter(None, stretch))) for number, stretch in enumerate(left)}
         ends = {number: after.frame for number, (_, after) in enumerate(left) if after}
-        plan = Plan(keyframes, first=None if left[0].before else 0, ends=ends)
+        plan = Plan(targets, first=None if left[0].before else 0, ends=ends)
         inside = [stretch.frames(count) for stretch in left]
         pending: dict[int, list[Row]] = defaultdict(list)
         saved = time.monotonic()
