@@ -60,9 +60,9 @@ def test_keyframes_are_kept_and_absence_is_marked(cli, clip):
 
 def test_the_second_keyframe_mends_what_forward_tracking_misses(cli, clip):
     """Halfway, the picture changes so much that the first box no longer helps."""
-    encode(Path("a.mp4"), [255 - frame[::-1] if number >= 12 else frame for number, frame in enumerate(clip.frames)])
+    encode(Path("a.mp4"), [*clip.frames[:12], *(255 - frame[::-1, ::-1] for frame in clip.frames[12:])])
     truth = clip.boxes.copy()
-    truth[12:, 1] = 360 - truth[12:, 1] - truth[12:, 3]
+    truth[12:, :2] = (640, 360) - truth[12:, :2] - truth[12:, 2:]
     Path("keys.csv").write_text(f"frame,x,y,w,h\n0,{text(truth[0])}\n23,{text(truth[23])}\n")
     assert iou(table(cli("track", "a.mp4", "--box", clip.box).out)[:, 3:7], truth).min() < 0.1
     assert iou(table(cli("track", "a.mp4", "--keyframes", "keys.csv", check=True).out)[:, 3:7], truth).min() > 0.5
