@@ -4,17 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import InputError
-from siamtrack.formats import boxes as box_files
 from siamtrack.formats.boxes import parse_box, read_boxes, read_flags
 
 EXPECTED = [[1.5, 2, 30, 40], [5, -6, 7.25, 8]]
 
 
-@pytest.fixture(params=["simdjson", "numpy"])
-def read(request, tmp_path, monkeypatch):
-    if request.param == "numpy":
-        monkeypatch.setattr(box_files, "simdjson", None)
-
+@pytest.fixture
+def read(tmp_path):
     def read_text(text):
         (tmp_path / "boxes.txt").write_bytes(text.encode())
         return read_boxes(tmp_path / "boxes.txt")

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from siamtrack.core.spec import read_table
-from siamtrack.evaluation.protocols import jobs as running
+from siamtrack.evaluation.protocols import runner as running
 
 
 def boxes(folder):
@@ -21,11 +21,11 @@ def jobs(monkeypatch):
     """The sequences that were run in this process. One that is in `stop_at` is interrupted."""
     names, run_job = [], running.run_job
 
-    def counted(factory, sequence):
+    def counted(factory, sequence, masks):
         if sequence.name in counted.stop_at:
             raise KeyboardInterrupt
         names.append(sequence.name)
-        return run_job(factory, sequence)
+        return run_job(factory, sequence, masks)
 
     counted.names, counted.stop_at = names, []
     monkeypatch.setattr(running, "run_job", counted)
@@ -159,3 +159,9 @@ def test_tuning_resumes_holds_videos_out_and_writes_usable_settings(cli, videos,
     settings = read_table(Path("resumed.toml"))
     assert settings == msgspec.json.decode(Path("unbroken.json").read_bytes())
     cli("track", clip.path, "--box", clip.box, "--model", "siamrfl", "--settings", "resumed.toml", check=True)
+
+
+def test_tuning_keeps_its_trials_beside_an_output_of_any_name(cli, videos):
+    output = Path("my runs/50%20 é?#.toml")
+    cli("tune", videos, "--model", "nano", "--workers", 1, "--trials", 1, "-o", output, check=True)
+    assert set(Path().rglob("*.*")) == {output, Path(f"{output}.trials")}

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from siamtrack.core.geometry import as_polygon, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
+from siamtrack.evaluation.metrics.intervals import paired_difference
 from siamtrack.evaluation.metrics.measure import OVERALL, Run
 from siamtrack.evaluation.metrics.one_pass import RULES
 from siamtrack.evaluation.metrics.reset import FAILURE, SKIPPED, START, TRACKED, Reset, raster_overlap
@@ -95,7 +96,7 @@ def test_reset_scores_by_hand():
     assert Reset().scores(tallies["late"])["failures"] == 0
 
 
-def test_the_bootstrap_is_paired():
+def test_the_interval_is_paired():
     rng = np.random.default_rng(0)
     cases = {str(number): generated(rng) for number in range(20)}
     dataset = Dataset("videos", [sequence(truth, name) for name, (truth, _) in cases.items()])
@@ -106,3 +107,35 @@ def test_the_bootstrap_is_paired():
     assert 0 < gain.low < gain.value < gain.high and gain.clear
     assert gain.value == pytest.approx(report.scores("closer")["auc"] - report.scores("plain")["auc"])
     assert report.difference("same", "plain") == (0, 0, 0)
+
+
+def video_scores(rng, videos):
+    """As real ones are: most near the video's own level, and some where the target was lost."""
+    level = rng.uniform(0.4, 0.8, videos)
+    return [np.where(rng.random(videos) < 0.2, 0.1, level) + rng.normal(0, 0.02, videos) for _ in range(2)]
+
+
+@pytest.mark.parametrize("videos", [2, 5, 6, 8, 12, 30])
+@pytest.mark.parametrize("lead", [0, 0.05])
+def test_the_interval_holds_its_level_on_few_videos(videos, lead):
+    rng = np.random.default_rng(videos)
+    missed = []
+    for _ in range(800):
+        first, second = video_scores(rng, videos)
+        targets = rng.integers(1, 4, videos)
+        tallies = (np.column_stack([targets, targets * scores]) for scores in (first + lead, second))
+        gap = paired_difference(*tallies, lambda tally: tally[..., 1] / tally[..., 0])
+        missed.append(gap.low > lead or gap.high < lead)
+    if videos < 6:
+        assert gap.verdict == "too few videos" and not any(missed)
+    else:
+        assert 0.015 < np.mean(missed) < 0.07  # 5% at most, give or take the simulation's own error
+
+
+def test_targets_in_one_video_count_as_one_video():
+    truth, boxes = generated(np.random.default_rng(0))
+    dataset = Dataset("videos", [sequence(truth, f"a.{number}", video="a") for number in range(12)])
+    runs = {
+        name: {each.name: Run(found) for each in dataset.sequences} for name, found in (("good", truth), ("bad", boxes))
+    }
+    assert score_runs(dataset, runs).difference("good", "bad").verdict == "too few videos"

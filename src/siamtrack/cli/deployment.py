@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import cv2
 
 from siamtrack.cli import options
 from siamtrack.core.errors import needs_extra
@@ -13,6 +12,7 @@ from siamtrack.core.geometry import checked_box
 from siamtrack.datasets.benchmarks import open_dataset
 from siamtrack.deployment.bench import Bench
 from siamtrack.evaluation.protocols.runner import runnable
+from siamtrack.evaluation.trackers.opencv import installed_classics, is_opencv, parse_opencv
 from siamtrack.formats.boxes import parse_box
 from siamtrack.media import open_footage
 from siamtrack.zoo import find_model
@@ -54,16 +54,17 @@ def bench_command(
     **more: Any,
 ) -> None:
     """Time the models on this machine, beside OpenCV's trackers, on labelled videos or a generated scene."""
-    if bool(video) != bool(box) or (plot and (not folder or (only and "updates" not in only))):
-        raise click.UsageError("--video and --box go together, and --plot needs the updates on a data set")
+    if bool(video) != bool(box):
+        raise click.UsageError("--video and --box go together")
     if plot:
+        if not folder or (only and "updates" not in only):
+            raise click.UsageError("--plot needs the updates on a data set")
         check_figure_name(plot)
         check_outputs([plot], [])
-        with needs_extra("eval", "a plot"):
-            from siamtrack.deployment.plot import draw_trade_off
-    peers = [name[7:] for name in names if name.lower().startswith("opencv:")]
-    peers = peers or [kind for kind in ("csrt", "kcf") if hasattr(cv2, f"Tracker{kind.upper()}")]
-    own = [name for name in names if not name.lower().startswith("opencv:")] or ["base", "nano"]
+    peers = [parse_opencv(name) for name in names if is_opencv(name)] or installed_classics()
+    for peer in peers:
+        peer.check()
+    own = [name for name in names if not is_opencv(name)] or ["base", "nano"]
     first = checked_box(parse_box(box), *open_footage(video).size) if box and video else None
     dataset = runnable(open_dataset(folder)) if folder else None
     bench = Bench({name: find_model(name, weights) for name in own}, peers, dataset, **more)
@@ -73,7 +74,10 @@ def bench_command(
         "scaling": lambda: [bench.scaling()],
         "end-to-end": lambda: [bench.end_to_end(video, first)],
     }
-    for table in (table for name in only or parts for table in parts[name]()):
-        click.echo(f"{table.text()}\n")
+    for name in only or parts:
+        for table in parts[name]():
+            click.echo(f"{table.text()}\n")
     if plot:
+        from siamtrack.deployment.plot import draw_trade_off  # Matplotlib is slow to import
+
         write_file(plot, draw_trade_off(bench.points, plot.suffix))

@@ -34,9 +34,9 @@ tracker = together(
     model, model_changes, click.option("--threads", type=COUNT, help="The most CPU threads.  [default: all]")
 )
 benchmark = click.option(
-    "--benchmark", help="otb100, vot2019, uav123, lasot, got10k, nfs30 or videos.  [default: by the layout]"
+    "--benchmark", help="otb100, vot2019, uav123, lasot, got10k, nfs30, davis or videos.  [default: by the layout]"
 )
 pool = together(
-    click.option("--workers", type=COUNT, help="Processes on this machine.  [default: one for each core]"),
+    click.option("--workers", type=COUNT, help="Processes on this machine.  [default: one a core, or one on a GPU]"),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead."),
 )

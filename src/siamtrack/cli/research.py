@@ -21,8 +21,8 @@ from siamtrack.zoo import find_model
 @options.tracker
 def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Path, **values: Any) -> None:
     """Draw the responses of each stage, the fusion and the online branch."""
-    with needs_extra("eval", "drawing heat maps"):
-        from siamtrack.evaluation.reports.heatmaps import write_heatmaps
+    from siamtrack.evaluation.reports.heatmaps import write_heatmaps  # Matplotlib is slow to import
+
     model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings")).with_settings({"coast": 0})
     write_heatmaps(Tracker(model, **values), open_footage(source), parse_box(box), list(frames), output)
 

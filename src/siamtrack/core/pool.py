@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 from tqdm import tqdm
 
 from siamtrack.core.errors import InputError, RunError, needs_extra
+from siamtrack.core.machine import cores
 
 K = TypeVar("K", bound=Hashable)
+MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more
 
 
 def _follow_parent() -> None:
@@ -30,8 +32,18 @@ def _follow_parent() -> None:
 
 
 @contextmanager
-def open_pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor | None]:
-    """A cluster's executor, or `workers` processes (one for each core by default). One worker is this process: None."""
+def open_pool(
+    workers: int | None = None, scheduler: str | None = None, device: str = "cpu"
+) -> Iterator[Executor | None]:
+    """A cluster's executor, or `workers` processes. One worker is this process, which gives None.
+
+    The default is a worker for each core that this process may use. On a GPU it is one, since each process would
+    hold a CUDA context of its own.
+    """
+    if workers is None:
+        workers = min(cores(), MOST_WINDOWS_WORKERS) if os.name == "nt" else cores()
+        if device != "cpu":
+            workers = 1
     if scheduler:
         with needs_extra("cluster", "a scheduler"):
             from distributed import Client, KilledWorker

@@ -1,5 +1,7 @@
 """OTB-100: `<Name>/img/0001.jpg` and `<Name>/groundtruth_rect.txt`, or `.1.txt` and `.2.txt` for two targets."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from siamtrack.datasets.catalogue import Entry, catalogue, loose_labels, official
@@ -10,16 +12,31 @@ LABELS = "*/groundtruth_rect*.txt"
 TIGER1_ROWS = 354  # the standard run leaves out the first five
 
 
+def _native_labels(root: Path) -> Iterator[tuple[str, Path]]:
+    for path in root.glob(LABELS):
+        if path.parent.name == "Human4" and not read_text(path).strip():
+            continue  # the download has an empty file for a first target
+        target = "".join(path.suffixes[:-1]).replace(".", "-")
+        yield path.parent.name + target, path
+
+
+def _sequence(name: str, labels: Path) -> Sequence:
+    entry = catalogue("otb100").get(name, Entry())
+    boxes = read_boxes(labels)
+    if name == "Tiger1" and len(boxes) == TIGER1_ROWS:
+        boxes = boxes[5:]
+    return Sequence(
+        name,
+        labels.parent / "img",
+        labels,
+        boxes,
+        first_image=entry.first_image,
+        attributes=frozenset(entry.attributes.split()),
+        video=re.sub(r"-\d$", "", name),
+    )
+
+
 def read_otb(root: Path) -> Dataset:
-    files = (path for path in root.glob(LABELS) if not (path.parent.name == "Human4" and not read_text(path).strip()))
-    named = ((path.parent.name + "".join(path.suffixes[:-1]).replace(".", "-"), path) for path in files)
-    sequences = []
-    for name, labels in (official(named, "otb100") or loose_labels(root, "otb100")).items():
-        entry, boxes = catalogue("otb100").get(name, Entry()), read_boxes(labels)
-        if name == "Tiger1" and len(boxes) == TIGER1_ROWS:
-            boxes = boxes[5:]
-        attributes = frozenset(entry.attributes.split())
-        sequences.append(
-            Sequence(name, labels.parent / "img", labels, boxes, first_image=entry.first_image, attributes=attributes)
-        )
+    files = official(_native_labels(root), "otb100") or loose_labels(root, "otb100")
+    sequences = [_sequence(name, labels) for name, labels in files.items()]
     return Dataset.checked("otb100", root, sequences, catalogue("otb100"))

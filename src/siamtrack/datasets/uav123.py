@@ -21,17 +21,21 @@ def _attributes(path: Path) -> frozenset[str]:
     return frozenset(compress(ATTRIBUTES, flags))
 
 
+def _sequence(root: Path, name: str, labels: Path) -> Sequence:
+    video = re.sub(r"_\d+$", "", name)  # bird1_1 to bird1_3 are parts of bird1
+    return Sequence(
+        name,
+        root / "data_seq" / "UAV123" / video,
+        labels,
+        read_boxes(labels),
+        first_image=catalogue("uav123").get(name, Entry()).first_image or 1,
+        attributes=_attributes(labels.parent / "att" / labels.name),
+        video=video,
+    )
+
+
 def read_uav123(root: Path) -> Dataset:
-    files = official(((path.stem, path) for path in root.glob(LABELS) if path.name[0] != "."), "uav123")
-    sequences = [
-        Sequence(
-            name,
-            root / "data_seq" / "UAV123" / re.sub(r"_\d+$", "", name),  # bird1_1 to bird1_3 are parts of bird1
-            labels,
-            read_boxes(labels),
-            first_image=catalogue("uav123").get(name, Entry()).first_image or 1,
-            attributes=_attributes(labels.parent / "att" / labels.name),
-        )
-        for name, labels in (files or loose_labels(root, "uav123")).items()
-    ]
+    native = ((path.stem, path) for path in root.glob(LABELS) if not path.name.startswith("."))
+    files = official(native, "uav123") or loose_labels(root, "uav123")
+    sequences = [_sequence(root, name, labels) for name, labels in files.items()]
     return Dataset.checked("uav123", root, sequences, catalogue("uav123"))

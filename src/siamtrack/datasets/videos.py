@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array
+from siamtrack.datasets.masks import MaskSource
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.formats.boxes import NoRows, read_boxes
 from siamtrack.media.images import list_files
@@ -24,6 +26,17 @@ def labelled_sources(folder: Path) -> dict[Path, Path]:
     return pairs
 
 
+def _sequence(labels: Path, source: Path | None, boxes: Array) -> Sequence:
+    """Its masks, if it has any, are in `<video>.masks.npz` or the folder `<video>.masks`."""
+    video, _, number = labels.stem.rpartition(".")
+    named_in_full = source is not None and source.name.lower().startswith(labels.stem.lower())
+    if named_in_full or not (video and number.isdecimal()):
+        video, number = labels.stem, ""
+    places = [labels.with_name(f"{video}.masks.npz"), labels.with_name(f"{video}.masks")]
+    masks = next((MaskSource(path, int(number) if number else None) for path in places if path.exists()), None)
+    return Sequence(labels.stem, source or labels.with_suffix(".mp4"), labels, boxes, video=video, masks=masks)
+
+
 def read_videos(folder: Path) -> Dataset:
     """Videos without a box file are listed as missing. A box file without a video can still be scored against."""
     pairs = labelled_sources(folder)
@@ -39,7 +52,7 @@ def read_videos(folder: Path) -> Dataset:
             continue  # notes and lists may lie beside the data
         if labels.stem in sequences:
             raise InputError(f"{labels} and {sequences[labels.stem].labels} label the same target: remove one")
-        sequences[labels.stem] = Sequence(labels.stem, pairs.get(labels, labels.with_suffix(".mp4")), labels, boxes)
+        sequences[labels.stem] = _sequence(labels, pairs.get(labels), boxes)
     if not sequences:
         raise InputError(f"{folder} holds no videos with box files, such as clip.mp4 with clip.txt")
     return Dataset("videos", list(sequences.values()), missing)

@@ -13,9 +13,9 @@ def draw_trade_off(points: dict[str, tuple[float, float]], suffix: str) -> bytes
         figure = Figure((6, 3.8), layout="constrained")
         axes = figure.subplots()
         for name, point in points.items():
-            peer = name.startswith("opencv-")
-            axes.scatter(*point, 45, COLOURS[peer], marker="os"[peer])
-            axes.annotate(name, point, (0, -14 if peer else 7), textcoords="offset points", ha="center")
+            colour, marker, rise = (COLOURS[1], "s", -14) if name.startswith("opencv-") else (COLOURS[0], "o", 7)
+            axes.scatter(*point, 45, colour, marker=marker)
+            axes.annotate(name, point, (0, rise), textcoords="offset points", ha="center")
         axes.set(xscale="log", xlabel="Updates a second, one thread", ylabel="Success AUC")
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=ScalarFormatter())
         axes.xaxis.set_minor_formatter(NullFormatter())

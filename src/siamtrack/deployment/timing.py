@@ -8,15 +8,16 @@ from itertools import islice
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image
-from siamtrack.evaluation.protocols.standard import read_answer
+from siamtrack.evaluation.trackers.answers import read_answer
 from siamtrack.evaluation.trackers.factories import AnyTracker
+from siamtrack.imaging.warps import resize
 from siamtrack.tracker import MultiTracker, Tracker
 
 TURN = 25  # frames
+UHD = 3840, 2160
 _STAGES = {  # by the file and the name of the functions that do them
     "Crop": [("__init__.py", "crop")],
     "Network": [("onnx.py", "search"), ("pytorch.py", "search"), ("gpu.py", "search_all")],
@@ -39,7 +40,9 @@ def seconds(action: Callable[..., object], *arguments: Any) -> float:
 
 
 def take_turns(trackers: Mapping[str, AnyTracker], videos: Iterable[tuple[Iterator[Image], Box]]) -> dict[str, Timing]:
-    inits, updates, boxes = defaultdict(list), defaultdict(list), defaultdict(list)
+    inits = defaultdict(list)
+    updates = defaultdict(list)
+    boxes = defaultdict(list)
     for frames, box in videos:
         first = next(frames)
         for name, tracker in trackers.items():
@@ -51,7 +54,7 @@ def take_turns(trackers: Mapping[str, AnyTracker], videos: Iterable[tuple[Iterat
                     start = time.perf_counter()
                     answer = tracker.update(frame)
                     updates[name].append(time.perf_counter() - start)
-                    boxes[name][-1].append(read_answer(answer)[0])
+                    boxes[name][-1].append(read_answer(answer).box)
     return {
         name: Timing(fmean(updates[name]), fmean(inits[name]), list(map(np.array, boxes[name]))) for name in trackers
     }
@@ -75,14 +78,18 @@ def stage_shares(tracker: Tracker, videos: Iterable[tuple[Iterator[Image], Box]]
 
 def by_size(tracker: Tracker, frames: list[Image], box: Box) -> dict[str, float]:
     """Mean seconds for the same target in its own frames, set into 4K frames, and enlarged with them to 4K."""
-    zoom = min(3840 / frames[0].shape[1], 2160 / frames[0].shape[0])
+    height, width = frames[0].shape[:2]
+    zoom = min(UHD[0] // width, UHD[1] // height)
 
-    def enlarged(scale: float) -> Iterator[Image]:
-        matrix = np.array([[scale, 0, 0], [0, scale, 0]], float)
-        return (cv2.warpAffine(frame, matrix, (3840, 2160), borderMode=cv2.BORDER_REPLICATE) for frame in frames)
+    def in_4k(scale: int) -> Iterator[Image]:
+        margins = (0, UHD[1] - scale * height), (0, UHD[0] - scale * width), (0, 0)
+        return (np.pad(resize(frame, (scale * width, scale * height)), margins, "edge") for frame in frames)
 
-    cases = {"As it is": (iter(frames), box), "In 4K": (enlarged(1), box)}
-    cases["Enlarged to 4K"] = enlarged(zoom), Box(*(zoom * value for value in box))
+    cases = {
+        "As it is": (iter(frames), box),
+        "In 4K": (in_4k(1), box),
+        "Enlarged to 4K": (in_4k(zoom), Box(*(zoom * value for value in box))),
+    }
     return {name: take_turns({name: tracker}, [video])[name].update for name, video in cases.items()}
 
 

@@ -7,17 +7,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array
-
-try:
-    import simdjson
-except ModuleNotFoundError:  # it comes with the eval extra, because some platforms have no wheel for it
-    simdjson = None  # type: ignore[assignment]
 
 LARGEST = 1e9
 _COLUMN_NAMES = (("x", "left"), ("y", "top"), ("w", "width"), ("h", "height"))
@@ -110,16 +104,6 @@ def _clean_boxes(text: str, columns: list[int] | None) -> Array:
     """Parse a file of nothing but numbers at the speed of a library, or raise `ValueError`."""
     if not text[:1].isdigit():
         raise ValueError("no number comes first")
-    if simdjson and not columns and "[" not in text:
-        # Joined by commas, the rows are a JSON array, and this parser is three times as fast as NumPy's.
-        data = (text.replace("\r\n", "\n") if "\r" in text else text).rstrip().encode()
-        with suppress(ValueError, TypeError, RuntimeError):
-            array: Any = simdjson.Parser().parse(b"[%b]" % data.replace(b"\n", b","))
-            values = np.frombuffer(array.as_buffer(of_type="d"))
-            codes = np.frombuffer(data, np.uint8)
-            separators = codes.compress(codes <= ord(",")).tobytes()  # a number's own characters all come later
-            if separators + b"\n" == b",,,\n" * (len(values) // 4):
-                return values.reshape(-1, 4)
     lines = text.splitlines()
     return np.loadtxt(lines, delimiter="," if "," in lines[0] else None, usecols=columns, ndmin=2, comments=None)
 

@@ -1,7 +1,7 @@
 """What all ways of scoring share.
 
 A measure reduces each sequence to a tally: a vector that can simply be added to those of other sequences. The scores
-of a data set, of an attribute and of a bootstrap sample are then all one function of a sum.
+of a data set, of an attribute and of a random subset of videos are then all one function of a sum.
 """
 
 from typing import NamedTuple, Protocol
@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from siamtrack.core.geometry import Array
+from siamtrack.core.masks import Mask
 from siamtrack.datasets.sequence import Sequence
 
 OVERALL = ""
@@ -20,6 +21,8 @@ class Run(NamedTuple):
     regions: Array  # (N, 4) boxes; under VOT's protocol (N, 8) corners, which are NaN in coded rows
     codes: Array | None = None  # (N,) under VOT's protocol
     seconds: Array | None = None  # (N,)
+    confidences: Array | None = None  # (N,) the tracker's scores, where it gives them. NaN before its start
+    masks: list[Mask] | None = None
 
 
 class Curve(NamedTuple):

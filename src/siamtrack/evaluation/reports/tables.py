@@ -1,95 +1,98 @@
-"""A report as tables of text, for the terminal and the page alike."""
+"""Scores as tables of text, for the terminal and the page alike."""
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-from siamtrack.core.errors import listed
-from siamtrack.evaluation.results.scoring import Comparison
-
-LABELS = {
-    "auc": "Success AUC",
-    "precision": "Precision",
-    "norm_precision": "Norm. precision",
-    "eao": "EAO",
-    "accuracy": "Accuracy",
-    "robustness": "Robustness",
-    "failures": "Failures",
-    "ao": "AO",
-    "sr50": "SR 0.5",
-    "sr75": "SR 0.75",
-}
+from siamtrack.evaluation.protocols.absence import AbsenceScores, mean_scores
+from siamtrack.evaluation.reports.wording import METRICS, counted, notes, verdict
+from siamtrack.evaluation.results.comparison import Comparison
 
 
 class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
-
-    def _padded(self) -> list[list[str]]:
-        lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return [[line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines]
+    winners: frozenset[tuple[int, int]] = frozenset()  # the row and column of the cells to mark
 
     def text(self) -> str:
-        return "\n".join([self.title, *("  ".join(line).rstrip() for line in self._padded())])
+        lines = [list(line) for line in (self.header, *self.rows)]
+        for row, column in self.winners:
+            lines[row + 1][column] = f"*{lines[row + 1][column]}"
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
+        title = f"{self.title} (* marks the best)" if self.winners else self.title
+        return "\n".join([title, *("  ".join(line).rstrip() for line in padded)])
 
     def markdown(self) -> str:
         lines = (f"| {' | '.join(line)} |" for line in [self.header, ["---"] * len(self.header), *self.rows])
         return "\n".join([f"### {self.title}", "", *lines])
 
 
+def _labels(comparison: Comparison) -> list[str]:
+    return [METRICS[name].label for name in comparison.metrics]
+
+
 def _cells(scores: dict[str, float]) -> list[str]:
-    return ["-" if math.isnan(x) else f"{x:g}" if name == "failures" else f"{x:.3f}" for name, x in scores.items()]
+    return [METRICS[name].format(value) for name, value in scores.items()]
 
 
-def notes(report: Comparison) -> list[str]:
-    """What was scored, by which rule, and what is missing."""
-    dataset, measure = report.dataset, report.measure
-    scope = f"{len(report.videos)} videos" + (f", {dataset.annotation}" if dataset.annotation else "")
-    lines = [f"Benchmark: {dataset.benchmark} ({scope}). Rule: {measure.name} ({measure.description})."]
-    if dataset.missing:
-        lines.append(f"PARTIAL: this copy lacks {len(dataset.missing)} annotations: {listed(dataset.missing, 12)}.")
-    for tracker, names in report.without_results.items():
-        lines.append(f"PARTIAL: {tracker} lacks {len(names)} results, left out for all trackers: {listed(names, 12)}.")
-    if dataset.extra:
-        lines.append(f"Scored, but not part of {dataset.benchmark}: {listed(dataset.extra, 12)}.")
-    return lines
+def _best_columns(row: list[str]) -> list[int]:
+    """Those with the highest score as it is shown. Where all are level, there are none."""
+    scores = {column: float(cell) for column, cell in enumerate(row[1:], 1) if cell != "-"}
+    best = [column for column, score in scores.items() if score == max(scores.values())]
+    return best if len(best) < len(scores) else []
 
 
 def _breakdown(
-    report: Comparison, kind: str, names: list[str], scores: Callable[[str, str], dict[str, float]]
+    comparison: Comparison, kind: str, names: list[str], scores: Callable[[str, str], dict[str, float]]
 ) -> Table:
     """Every score of a lone tracker, or the main score of each of several."""
-    trackers = report.ranking()
+    trackers = comparison.ranking()
     if len(trackers) == 1:
-        header = [kind.title(), *(LABELS[name] for name in report.scores(trackers[0]))]
-        return Table(f"By {kind}", header, [[name, *_cells(scores(trackers[0], name))] for name in names])
-    rows = [[name, *(_cells(scores(tracker, name))[0] for tracker in trackers)] for name in names]
-    return Table(f"{LABELS[report.metric]} by {kind}", [kind.title(), *trackers], rows)
+        rows = [[name, *_cells(scores(trackers[0], name))] for name in names]
+        return Table(f"By {kind}", [kind.title(), *_labels(comparison)], rows)
+    metric = METRICS[comparison.metric]
+    rows = [[name, *(metric.format(scores(each, name)[comparison.metric]) for each in trackers)] for name in names]
+    winners = frozenset((number, column) for number, row in enumerate(rows) for column in _best_columns(row))
+    return Table(f"{metric.label} by {kind}", [kind.title(), *trackers], rows, winners)
 
 
-def tables(report: Comparison) -> list[Table]:
+def tables(comparison: Comparison) -> list[Table]:
     """The overall scores, the differences, the attributes and the videos. Those with no rows are left out."""
-    trackers = report.ranking()
     overall = Table(
-        "Overall (partial)" if report.partial else "Overall",
-        ["Tracker", *(LABELS[name] for name in report.scores(trackers[0]))],
-        [[tracker, *_cells(report.scores(tracker))] for tracker in trackers],
+        "Overall (partial)" if comparison.partial else "Overall",
+        ["Tracker", *_labels(comparison)],
+        [[tracker, *_cells(comparison.scores(tracker))] for tracker in comparison.ranking()],
     )
     differences = Table(
-        f"Differences in {LABELS[report.metric]}, by paired bootstrap over videos",
+        f"Differences in {METRICS[comparison.metric].label}",
         ["Trackers", "Difference [95% interval]", "Verdict"],
-        [
-            [f"{first} - {second}", str(gap), "clear" if gap.clear else "within noise"]
-            for (first, second), gap in report.differences().items()
-        ],
+        [[f"{first} - {second}", str(gap), gap.verdict] for (first, second), gap in comparison.differences().items()],
     )
-    attributes = _breakdown(report, "attribute", report.attributes, report.scores)
-    videos = _breakdown(report, "video", report.videos, lambda tracker, name: report.scores(tracker, video=name))
+    attributes = _breakdown(comparison, "attribute", comparison.attributes, comparison.scores)
+    videos = _breakdown(
+        comparison, "video", comparison.sequences, lambda tracker, name: comparison.scores(tracker, sequence=name)
+    )
     return [table for table in (overall, differences, attributes, videos) if table.rows]
 
 
-def as_text(report: Comparison) -> str:
-    """The most general table comes last, where a terminal leaves it in view."""
-    return "\n\n".join([*(table.text() for table in reversed(tables(report))), "\n".join(notes(report))])
+def as_text(comparison: Comparison) -> str:
+    """The most general part comes last, where a terminal leaves it in view."""
+    parts = [table.text() for table in reversed(tables(comparison))]
+    return "\n\n".join([*parts, "\n".join(notes(comparison)), verdict(comparison)])
+
+
+def absence_table(protocol: str, results: Mapping[str, Mapping[str, AbsenceScores]]) -> Table:
+    """From scores by tracker and then by sequence."""
+    rows = [[name, *(f"{share:.1%}" for share in mean_scores(own))] for name, own in results.items()]
+    tracks = counted(len(next(iter(results.values()))), "track")
+    return Table(f"{protocol}, on {tracks}", ["Tracker", "Flagged", "False alarms", "Recovered"], rows)
+
+
+def reliability_table(name: str, bands: list[dict[str, Any]]) -> Table:
+    rows = []
+    for band in bands:
+        low, high = band["scores"]
+        means = [f"{band[key]:.2f}" for key in ("mean_score", "on_target", "mean_iou")]
+        rows.append([f"{low:g} to {high:g}", str(band["frames"]), *means])
+    return Table(f"Reliability of {name}", ["Score", "Frames", "Mean score", "On target", "Mean IoU"], rows)

@@ -11,24 +11,41 @@ from siamtrack.core.errors import InputError
 from siamtrack.core.files import write_file
 from siamtrack.core.geometry import Array, as_polygon
 from siamtrack.datasets.catalogue import file_name, name_key
+from siamtrack.core.masks import Mask
+from siamtrack.datasets.masks import MaskSource, write_masks
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.evaluation.metrics.measure import Run
 from siamtrack.evaluation.metrics.reset import FAILURE, SKIPPED, START, TRACKED
 from siamtrack.formats.boxes import read_boxes, read_rows
 
 logger = logging.getLogger(__name__)
+RECORDS = ".siamtrack"  # in a tracker's results folder: what made each result
 
 
 def result_path(folder: Path, benchmark: str, name: str) -> Path:
     if benchmark == "vot2019":
         return folder / "baseline" / name / f"{name}_001.txt"
-    return folder / name / f"{name}_001.txt" if benchmark == "got10k" else folder / f"{name}.txt"
+    if benchmark == "got10k":
+        return folder / name / f"{name}_001.txt"
+    return folder / f"{name}.txt"
 
 
 def times_path(folder: Path, benchmark: str, name: str) -> Path:
     if benchmark == "vot2019":
         return folder / "baseline" / name / f"{name}_001_time.value"
     return folder / (name if benchmark == "got10k" else "times") / f"{name}_time.txt"
+
+
+def confidences_path(folder: Path, name: str) -> Path:
+    return folder / "scores" / f"{name}_score.txt"
+
+
+def masks_path(folder: Path, name: str) -> Path:
+    return folder / "masks" / f"{name}.npz"
+
+
+def version_path(folder: Path) -> Path:
+    return folder / RECORDS / "version.txt"
 
 
 def format_boxes(boxes: Array) -> str:
@@ -44,6 +61,14 @@ def write_run(folder: Path, benchmark: str, name: str, run: Run) -> None:
     write_file(result_path(folder, benchmark, name), text)
     if run.seconds is not None:
         write_file(times_path(folder, benchmark, name), "".join(f"{each:.6f}\n" for each in run.seconds))
+    if run.confidences is None:
+        confidences_path(folder, name).unlink(missing_ok=True)  # an earlier run's would pass for this one's
+    else:
+        write_file(confidences_path(folder, name), "".join(f"{each!r}\n" for each in run.confidences.tolist()))
+    if run.masks is None:
+        masks_path(folder, name).unlink(missing_ok=True)
+    else:
+        write_masks(masks_path(folder, name), run.masks)
 
 
 def find_results(folder: Path) -> dict[str, list[Path]]:
@@ -53,14 +78,16 @@ def find_results(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = defaultdict(list)
     top = folder / "baseline" if (folder / "baseline").is_dir() else folder
     for path in sorted([*top.glob("*.*"), *top.glob("*/*_[0-9][0-9][0-9].*")]):
-        if (name := file_name(path)) == path.name or name.startswith("."):
+        name = file_name(path)
+        if name == path.name or name.startswith("."):
             continue
         if path.parent == top:
-            if found[key := name_key(name)]:
-                raise InputError(f"{path} and {found[key][0]} are results for the same sequence: remove one")
-            found[key].append(path)
-        elif (key := name_key(re.sub(r"_\d{3}$", "", name))) == name_key(path.parent.name):
-            found[key].append(path)
+            same = found[name_key(name)]
+            if same:
+                raise InputError(f"{path} and {same[0]} are results for the same sequence: remove one")
+            same.append(path)
+        elif name_key(re.sub(r"_\d{3}$", "", name)) == name_key(path.parent.name):
+            found[name_key(path.parent.name)].append(path)
     return dict(found)
 
 
@@ -77,7 +104,8 @@ def _read_coded(path: Path) -> Run:
 
 def read_run(path: Path, benchmark: str, sequence: Sequence) -> Run:
     run = _read_coded(path) if benchmark == "vot2019" else Run(read_boxes(path))
-    rows, expected = len(run.regions), len(sequence.boxes)
+    rows = len(run.regions)
+    expected = len(sequence.boxes)
     if benchmark == "lasot" and sequence.name == "monkey-17" and rows > expected:
         logger.warning(
             "%s is too long, as many published results for it are: scoring its first %d rows", path, expected
@@ -88,3 +116,29 @@ def read_run(path: Path, benchmark: str, sequence: Sequence) -> Run:
             f"{path}, line {min(rows, expected) + 1}: the file has {rows} rows, but {sequence.labels} has {expected}"
         )
     return run
+
+
+def _check_count(path: Path, count: int, sequence: Sequence) -> None:
+    if count != len(sequence.boxes):
+        raise InputError(f"{path} covers {count} frames, but {sequence.name} has {len(sequence.boxes)}")
+
+
+def read_confidences(folder: Path, sequence: Sequence) -> Array | None:
+    """A tracker's score in each frame, if it gave any."""
+    path = confidences_path(folder, sequence.name)
+    if not path.is_file():
+        return None
+    confidences = np.array(read_rows(path, (1,)))[:, 0]
+    _check_count(path, len(confidences), sequence)
+    return confidences
+
+
+def read_masks(folder: Path, sequence: Sequence) -> list[Mask]:
+    """From `masks/<name>.npz`, or the PNG files in `masks/<name>/`."""
+    archive = masks_path(folder, sequence.name)
+    path = archive if archive.is_file() else archive.with_suffix("")
+    if not path.exists():
+        raise InputError(f"{folder} has no masks for {sequence.name}: expected {archive}, or PNG files in {path}")
+    masks = MaskSource(path).read()
+    _check_count(path, len(masks), sequence)
+    return masks

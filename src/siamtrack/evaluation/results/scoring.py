@@ -1,137 +1,53 @@
-"""Score saved results against a data set's annotations."""
+"""Score runs, saved or not, against a data set's annotations."""
 
-from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Array
 from siamtrack.datasets.catalogue import name_key
-from siamtrack.datasets.sequence import Dataset
-from siamtrack.evaluation.metrics.measure import OVERALL, Measure, Run
+from siamtrack.datasets.sequence import Dataset, Sequence
+from siamtrack.evaluation.metrics.extended import Extended
+from siamtrack.evaluation.metrics.masks import MaskScores
+from siamtrack.evaluation.metrics.measure import Measure, Run
 from siamtrack.evaluation.metrics.one_pass import RULES, one_pass_rule
 from siamtrack.evaluation.metrics.pooled import Pooled
 from siamtrack.evaluation.metrics.reset import Reset
-from siamtrack.evaluation.results.files import find_results, read_run, result_path
+from siamtrack.evaluation.metrics.sureness import Sureness
+from siamtrack.evaluation.results.comparison import Comparison, Tallies
+from siamtrack.evaluation.results.files import find_results, read_confidences, read_masks, read_run, result_path, version_path
+from siamtrack.formats.boxes import read_text
 
-RESAMPLES = 2000
-Tallies = dict[str, dict[str, Array]]  # by sequence, then by attribute
+_OWN_MEASURES: dict[str, Measure] = {"vot2019": Reset(), "got10k": Pooled()}
 
 
-def choose_measure(benchmark: str, rule: str | None = None) -> Measure:
-    """The benchmark's official rule, or another toolkit's."""
-    measure: Measure | None = {"vot2019": Reset(), "got10k": Pooled()}.get(benchmark)  # type: ignore[assignment]
-    choices = [measure.name] if measure else list(RULES)
+def _box_measure(dataset: Dataset, rule: str | None) -> Measure:
+    own = None if dataset.two_way else _OWN_MEASURES.get(dataset.benchmark)
+    choices = [own.name] if own else list(RULES)
     if rule and rule.lower() not in choices:
-        raise InputError(f"rule {rule!r} does not apply to {benchmark}: use {', '.join(choices)}")
-    return measure or one_pass_rule((rule or ("present" if benchmark == "videos" else "matlab")).lower(), benchmark)
+        raise InputError(f"rule {rule!r} does not apply to {dataset.benchmark}: use {', '.join(choices)}")
+    default = "present" if dataset.two_way or dataset.benchmark in ("videos", "davis") else "matlab"
+    return own or one_pass_rule((rule or default).lower(), dataset.benchmark)
 
 
-class Difference(NamedTuple):
-    """One tracker's main score minus another's, with a 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @property
-    def clear(self) -> bool:
-        return self.low > 0 or self.high < 0
-
-    def __str__(self) -> str:
-        return f"{self.value:+.3f} [{self.low:+.3f}, {self.high:+.3f}]"
+def choose_measure(dataset: Dataset, rule: str | None = None, masks: bool = False) -> Measure:
+    """The benchmark's official rule or another toolkit's, with the scores that two-way runs and masks add."""
+    measure = _box_measure(dataset, rule)
+    if dataset.two_way:
+        measure = Extended(measure, Sureness())
+    if masks:
+        if not any(sequence.masks for sequence in dataset.sequences):
+            raise InputError(f"{dataset.name} has no masks, such as clip.masks.npz or PNG files in clip.masks/")
+        measure = Extended(measure, MaskScores())
+    return measure
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Trackers scored on the same sequences."""
-
-    dataset: Dataset
-    measure: Measure
-    trackers: dict[str, Tallies]
-    without_results: dict[str, list[str]]  # for each tracker, the sequences that it lacks
-
-    @property
-    def videos(self) -> list[str]:
-        return list(next(iter(self.trackers.values())))
-
-    @property
-    def attributes(self) -> list[str]:
-        return sorted({name for tally in next(iter(self.trackers.values())).values() for name in tally} - {OVERALL})
-
-    @property
-    def partial(self) -> bool:
-        return bool(self.dataset.missing or self.without_results)
-
-    @property
-    def metric(self) -> str:
-        """The name of the main score."""
-        return next(iter(self.scores(next(iter(self.trackers)))))
-
-    def total(self, tracker: str, attribute: str = OVERALL, video: str | None = None) -> Array:
-        if video:
-            return self.trackers[tracker][video][attribute]
-        return np.sum([each[attribute] for each in self.trackers[tracker].values() if attribute in each], 0)
-
-    def scores(self, tracker: str, attribute: str = OVERALL, video: str | None = None) -> dict[str, float]:
-        return {
-            name: float(value) for name, value in self.measure.scores(self.total(tracker, attribute, video)).items()
-        }
-
-    def ranking(self) -> list[str]:
-        return sorted(self.trackers, key=lambda tracker: -self.scores(tracker)[self.metric])
-
-    def difference(self, first: str, second: str) -> Difference:
-        """A paired bootstrap: both trackers are scored on the same random choices of videos."""
-        count, metric = len(self.videos), self.metric
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
-        stacks = (np.stack([each[OVERALL] for each in self.trackers[tracker].values()]) for tracker in (first, second))
-        ahead, behind = (self.measure.scores(np.vstack([np.ones(count), draws]) @ stack)[metric] for stack in stacks)
-        gaps = ahead - behind
-        interval = np.nanpercentile(gaps[1:], [2.5, 97.5]) if np.isfinite(gaps[0]) else [np.nan, np.nan]
-        return Difference(float(gaps[0]), *map(float, interval))
-
-    def differences(self) -> dict[tuple[str, str], Difference]:
-        pairs = combinations(self.ranking(), 2) if len(self.videos) > 1 else ()
-        return {pair: self.difference(*pair) for pair in pairs}
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "version": 1,
-            "benchmark": self.dataset.benchmark,
-            "rule": self.measure.name,
-            "annotation": self.dataset.annotation,
-            "videos": len(self.videos),
-            "partial": self.partial,
-            "missing_annotations": self.dataset.missing,
-            "missing_results": self.without_results,
-            "extra": self.dataset.extra,
-            "trackers": {
-                tracker: {
-                    "overall": self.scores(tracker),
-                    "attributes": {name: self.scores(tracker, name) for name in self.attributes},
-                    "videos": {name: self.scores(tracker, video=name) for name in self.videos},
-                }
-                for tracker in self.ranking()
-            },
-            "differences": [
-                {"first": first, "second": second, "metric": self.metric, **difference._asdict()}
-                for (first, second), difference in self.differences().items()
-            ],
-        }
-
-
-def score_runs(dataset: Dataset, runs: dict[str, dict[str, Run]]) -> Comparison:
+def score_runs(dataset: Dataset, runs: dict[str, dict[str, Run]], masks: bool = False) -> Comparison:
     """Score runs that were never saved, given by tracker and then by sequence, by the benchmark's own rule."""
-    measure = choose_measure(dataset.benchmark)
+    measure = choose_measure(dataset, masks=masks)
     tallies = {
         tracker: {each.name: measure.tally(each, [own[each.name]]) for each in dataset.sequences}
         for tracker, own in runs.items()
     }
-    return Comparison(dataset, measure, tallies, {})
+    return Comparison(dataset, measure, tallies)
 
 
 def name_folders(folders: list[Path]) -> dict[str, Path]:
@@ -142,29 +58,41 @@ def name_folders(folders: list[Path]) -> dict[str, Path]:
     }
 
 
-def score(dataset: Dataset, folders: dict[str, Path], rule: str | None = None) -> Comparison:
+def _lacking(dataset: Dataset, folder: Path, found: dict[str, list[Path]]) -> list[str]:
+    names = [each.name for each in dataset.sequences if name_key(each.name) not in found]
+    if len(names) == len(dataset.sequences):
+        example = result_path(folder, dataset.benchmark, names[0])
+        raise InputError(f"{folder} holds no {dataset.benchmark} results: expected files such as {example}")
+    return names
+
+
+def _read_runs(dataset: Dataset, sequence: Sequence, folder: Path, files: list[Path], masks: bool) -> list[Run]:
+    runs = [read_run(path, dataset.benchmark, sequence) for path in files]
+    if dataset.two_way and len(runs) == 1:
+        runs = [runs[0]._replace(confidences=read_confidences(folder, sequence))]
+    if masks and sequence.masks:
+        found = read_masks(folder, sequence)
+        runs = [run._replace(masks=found) for run in runs]
+    return runs
+
+
+def score(dataset: Dataset, folders: dict[str, Path], rule: str | None = None, masks: bool = False) -> Comparison:
     """Score each tracker's folder, on the sequences for which all of them have results."""
-    benchmark, measure = dataset.benchmark, choose_measure(dataset.benchmark, rule)
+    measure = choose_measure(dataset, rule, masks)
     if any(sequence.first_only for sequence in dataset.sequences):
         raise InputError("only GOT-10k's server can score its test set: make a zip for it with 'siamtrack submit'")
     files = {tracker: find_results(folder) for tracker, folder in folders.items()}
-    lacking = {
-        tracker: names
-        for tracker, found in files.items()
-        if (names := [each.name for each in dataset.sequences if name_key(each.name) not in found])
-    }
-    for tracker, names in lacking.items():
-        if len(names) == len(dataset.sequences):
-            example = result_path(folders[tracker], benchmark, names[0])
-            raise InputError(f"{folders[tracker]} holds no {benchmark} results: expected files such as {example}")
+    lacking = {tracker: _lacking(dataset, folders[tracker], found) for tracker, found in files.items()}
     left_out = {name for names in lacking.values() for name in names}
-    if not (shared := [each for each in dataset.sequences if each.name not in left_out]):
+    shared = [each for each in dataset.sequences if each.name not in left_out]
+    if not shared:
         raise InputError("these results have no sequence in common: score them one at a time")
-    tallies = {
-        tracker: {
-            each.name: measure.tally(each, [read_run(path, benchmark, each) for path in found[name_key(each.name)]])
-            for each in shared
-        }
-        for tracker, found in files.items()
-    }
-    return Comparison(dataset, measure, tallies, lacking)
+    tallies: dict[str, Tallies] = {tracker: {} for tracker in folders}
+    for tracker, folder in folders.items():
+        for sequence in shared:
+            runs = _read_runs(dataset, sequence, folder, files[tracker][name_key(sequence.name)], masks)
+            tallies[tracker][sequence.name] = measure.tally(sequence, runs)
+    records = {tracker: version_path(folder) for tracker, folder in folders.items()}
+    versions = {tracker: read_text(path) for tracker, path in records.items() if path.is_file()}
+    without_results = {tracker: names for tracker, names in lacking.items() if names}
+    return Comparison(dataset, measure, tallies, without_results, versions)

@@ -11,8 +11,10 @@ from siamtrack.core.pool import open_pool
 from siamtrack.core.spec import ModelSpec, changed
 from siamtrack.datasets.sequence import Dataset
 from siamtrack.evaluation.protocols.runner import evaluate
-from siamtrack.evaluation.reports.tables import LABELS, Table, notes
-from siamtrack.evaluation.results.scoring import Comparison, score
+from siamtrack.evaluation.reports.tables import Table
+from siamtrack.evaluation.reports.wording import METRICS, notes
+from siamtrack.evaluation.results.comparison import Comparison
+from siamtrack.evaluation.results.scoring import score
 from siamtrack.evaluation.trackers.factories import model_factory
 from siamtrack.training.recipe import Recipe
 from siamtrack.training.trainer import Resources, recipe_models, train
@@ -39,8 +41,11 @@ class Variant(NamedTuple):
 
     @property
     def name(self) -> str:
-        online = f"-online{self.online_weight:g}-{'+'.join(self.attention.split()) or 'plain'}-{self.template_update}"
-        return f"{'ensemble' if self.ensemble else 'one-loss'}-{self.model}{online if self.online_weight else ''}"
+        training = "ensemble" if self.ensemble else "one-loss"
+        if not self.online_weight:
+            return f"{training}-{self.model}"
+        attention = "+".join(self.attention.split()) or "plain"
+        return f"{training}-{self.model}-online{self.online_weight:g}-{attention}-{self.template_update}"
 
     def settings(self) -> dict[str, Any]:
         if not self.online_weight:
@@ -61,63 +66,64 @@ class Experiment(NamedTuple):
     against: Variant | None = None  # what the paper compares it with
 
 
-_WA, _RF = Variant(), Variant("residual")
+_WEIGHTED = Variant()
+_RESIDUAL = Variant("residual")
 _BASELINE = Variant(ensemble=False)
-_OT = Variant(features="weighted", online_weight=0.8)
+_ONLINE = Variant(features="weighted", online_weight=0.8)
 _SUBSETS = {(1, 2): (0.475, 0.503), (2, 3): (0.482, 0.511), (1, 3): (0.466, 0.488), (1, 2, 3): (0.496, 0.520)}
-_WEIGHTS = (0.693, 0.688, 0.698, 0.704, 0.705, 0.706, 0.701, 0.707, 0.701)
+_AUC_BY_ONLINE_WEIGHT = (0.693, 0.688, 0.698, 0.704, 0.705, 0.706, 0.701, 0.707, 0.701)
+
+
+def _stage_experiments() -> list[Experiment]:
+    experiments = []
+    for stage, published in ((1, 0.464), (2, 0.475), (3, 0.452)):
+        experiments.append(Experiment(f"Stage {stage}", Variant(stages=(stage,)), published, _RESIDUAL))
+    for stages, (weighted, residual) in _SUBSETS.items():
+        names = "+".join(map(str, stages))
+        average = Variant(stages=stages)
+        fused = Variant("residual", stages)
+        experiments.append(Experiment(f"Stages {names}, weighted average", average, weighted))
+        experiments.append(Experiment(f"Stages {names}, residual fusion", fused, residual, average))
+    return experiments
+
 
 STUDIES: dict[str, list[Experiment]] = {
     "SiamRFL, Figure 12: fusion and training (paper: LaSOT)": [
         Experiment("Weighted average, one loss", _BASELINE, 0.496),
-        Experiment("Weighted average, ensemble training", _WA, 0.501, _BASELINE),
-        Experiment("Residual fusion, one loss", _RF._replace(ensemble=False), 0.472, _BASELINE),
-        Experiment("Residual fusion, ensemble training", _RF, 0.520, _BASELINE),
+        Experiment("Weighted average, ensemble training", _WEIGHTED, 0.501, _BASELINE),
+        Experiment("Residual fusion, one loss", _RESIDUAL._replace(ensemble=False), 0.472, _BASELINE),
+        Experiment("Residual fusion, ensemble training", _RESIDUAL, 0.520, _BASELINE),
     ],
-    "SiamRFL, Table 4: stages (paper: LaSOT)": [
-        *(
-            Experiment(f"Stage {stage}", Variant(stages=(stage,)), published, _RF)
-            for stage, published in ((1, 0.464), (2, 0.475), (3, 0.452))
-        ),
-        *(
-            row
-            for stages, (weighted, residual) in _SUBSETS.items()
-            for names, average in [("+".join(map(str, stages)), Variant(stages=stages))]
-            for row in (
-                Experiment(f"Stages {names}, weighted average", average, weighted),
-                Experiment(f"Stages {names}, residual fusion", Variant("residual", stages), residual, average),
-            )
-        ),
-    ],
+    "SiamRFL, Table 4: stages (paper: LaSOT)": _stage_experiments(),
     "SiamOT, Table 4: feature fusion (paper: OTB-100)": [
-        Experiment("Addition", _OT._replace(features="sum"), 0.704, _OT),
-        Experiment("Concatenation", _OT._replace(features="concat"), 0.706, _OT),
-        Experiment("Multiplication", _OT._replace(features="product"), 0.704, _OT),
-        Experiment("Weighted sum", _OT, 0.707),
+        Experiment("Addition", _ONLINE._replace(features="sum"), 0.704, _ONLINE),
+        Experiment("Concatenation", _ONLINE._replace(features="concat"), 0.706, _ONLINE),
+        Experiment("Multiplication", _ONLINE._replace(features="product"), 0.704, _ONLINE),
+        Experiment("Weighted sum", _ONLINE, 0.707),
     ],
     "SiamOT, Table 5: attention (paper: NFS30)": [
-        Experiment("None", _OT._replace(attention=""), 0.503, _OT),
-        Experiment("Self", _OT._replace(attention="self"), 0.565, _OT),
-        Experiment("Self and spatial", _OT._replace(attention="self spatial"), 0.589, _OT),
-        Experiment("Self and channel", _OT._replace(attention="self channel"), 0.591, _OT),
-        Experiment("Self, spatial and channel", _OT, 0.630),
+        Experiment("None", _ONLINE._replace(attention=""), 0.503, _ONLINE),
+        Experiment("Self", _ONLINE._replace(attention="self"), 0.565, _ONLINE),
+        Experiment("Self and spatial", _ONLINE._replace(attention="self spatial"), 0.589, _ONLINE),
+        Experiment("Self and channel", _ONLINE._replace(attention="self channel"), 0.591, _ONLINE),
+        Experiment("Self, spatial and channel", _ONLINE, 0.630),
     ],
     "SiamOT, Table 6: weight of the online branch (paper: OTB-100)": [
-        Experiment("No online branch", _WA, 0.696, _OT),
+        Experiment("No online branch", _WEIGHTED, 0.696, _ONLINE),
         *(
             Experiment(
                 f"Weight {tenths / 10:g}",
-                _OT._replace(online_weight=tenths / 10),
+                _ONLINE._replace(online_weight=tenths / 10),
                 published,
-                None if tenths == 8 else _OT,
+                None if tenths == 8 else _ONLINE,
             )
-            for tenths, published in enumerate(_WEIGHTS, 1)
+            for tenths, published in enumerate(_AUC_BY_ONLINE_WEIGHT, 1)
         ),
     ],
     "SiamOT, Algorithm 1: template update (not ablated in the paper)": [
-        Experiment("Never updated", _OT, None),
-        Experiment("Overwritten every five frames", _OT._replace(template_update="overwrite"), None, _OT),
-        Experiment("Gated by the score", _OT._replace(template_update="gated"), None, _OT),
+        Experiment("Never updated", _ONLINE, None),
+        Experiment("Overwritten every five frames", _ONLINE._replace(template_update="overwrite"), None, _ONLINE),
+        Experiment("Gated by the score", _ONLINE._replace(template_update="gated"), None, _ONLINE),
     ],
 }
 
@@ -136,25 +142,24 @@ def _train_all(recipe: Recipe, variants: list[Variant], data: Path, folder: Path
         train(msgspec.structs.replace(recipe, loss=loss, companions=()), data, folder / run, resources, models=models)
 
 
-def _table(title: str, rows: list[Experiment], report: Comparison) -> Table:
-    labels = {row.variant: row.label for study in reversed([rows, *STUDIES.values()]) for row in study}
-    cells = []
-    for row in rows:
-        published = "" if row.published is None else f"{row.published:.3f}"
-        cells.append([row.label, published, f"{report.scores(row.variant.name)[report.metric]:.3f}", "", "", ""])
-        if row.against:
-            gap = report.difference(row.variant.name, row.against.name)
-            verdict = "within noise" if not gap.clear else "better" if gap.value > 0 else "worse"
-            cells[-1][3:] = labels[row.against], str(gap), verdict
-    header = [
-        "Variant",
-        "Paper's AUC",
-        f"{LABELS[report.metric]} here",
-        "Against",
-        "Difference [95% interval]",
-        "Verdict",
-    ]
-    return Table(title, header, cells)
+def _table(title: str, experiments: list[Experiment], comparison: Comparison) -> Table:
+    labels: dict[Variant, str] = {}
+    for study in (experiments, *STUDIES.values()):  # a variant is called by this table's name for it, if it has one
+        for experiment in study:
+            labels.setdefault(experiment.variant, experiment.label)
+    rows = []
+    for label, variant, published, against in experiments:
+        score = comparison.scores(variant.name)[comparison.metric]
+        row = [label, "" if published is None else f"{published:.3f}", f"{score:.3f}"]
+        if against is None:
+            rows.append([*row, "", "", ""])
+            continue
+        gap = comparison.difference(variant.name, against.name)
+        direction = "better" if gap.value > 0 else "worse"
+        rows.append([*row, labels[against], str(gap), direction if gap.clear else gap.verdict])
+    metric = METRICS[comparison.metric].label
+    header = ["Variant", "Paper's AUC", f"{metric} here", "Against", "Difference [95% interval]", "Verdict"]
+    return Table(title, header, rows)
 
 
 def ablate(
@@ -177,5 +182,6 @@ def ablate(
     ]
     with pool() as executor:
         results = evaluate(dataset, factories, folder / "results", executor)
-    report = score(dataset, dict(zip((each.name for each in variants), results.values(), strict=True)))
-    return "\n\n".join([*notes(report), *(_table(*study, report).markdown() for study in STUDIES.items())]) + "\n"
+    comparison = score(dataset, dict(zip((each.name for each in variants), results.values(), strict=True)))
+    tables = [_table(title, experiments, comparison).markdown() for title, experiments in STUDIES.items()]
+    return "\n\n".join([*notes(comparison), *tables]) + "\n"

@@ -1,24 +1,21 @@
-"""Fit a model's score to the chance that its box is on the target, and check how well the two agree."""
+"""Fit a model's score to the chance that its box is on the target."""
 
 from concurrent.futures import Executor
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Array, Box, iou
+from siamtrack.core.geometry import Array, iou
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.evaluation.protocols.jobs import run_jobs
-from siamtrack.evaluation.reports.tables import Table
+from siamtrack.evaluation.protocols.reliability import ON_TARGET
 from siamtrack.evaluation.studies.episodes import episode
 from siamtrack.evaluation.trackers.factories import TrackerFactory
 from siamtrack.tracker import Tracker
 
-ON_TARGET = 0.3  # the least overlap with the true box
 MOST_FRAMES = 200  # of each video, which are held in memory
-EDGES = 0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1.0
 
 
 def _cases(episodes: int, factory: TrackerFactory, sequence: Sequence, other: Sequence) -> Array:
@@ -65,43 +62,3 @@ def calibrate(dataset: Dataset, factory: TrackerFactory, episodes: int, pool: Ex
     """The `calibration` setting for a model."""
     cases = gather_cases(dataset, factory, episodes, pool)
     return fit_logistic(cases[:, :-1], cases[:, -1]).round(3).tolist()
-
-
-def _scored_overlaps(factory: TrackerFactory, sequence: Sequence) -> Array:
-    tracker, start, rows = factory.build(), int(sequence.present.argmax()), []
-    for frame, truth, present in islice(
-        zip(sequence.frames(), sequence.boxes, sequence.present, strict=False), start, None
-    ):
-        if frame.number == start:
-            tracker.init(frame.image, Box(*truth.tolist()))
-        elif not hasattr(result := tracker.update(frame.image), "score"):
-            raise InputError("it gives no score")
-        else:
-            rows.append((result.score, iou(result.box, truth) * present))
-    return np.array(rows).reshape(-1, 2)
-
-
-def reliability(dataset: Dataset, factory: TrackerFactory, pool: Executor | None = None) -> list[dict[str, Any]]:
-    """For each band of scores that occurs, how often the box was on the target."""
-    runs = dict(run_jobs(pool, {each.name: (factory, each) for each in dataset.sequences}, _scored_overlaps))
-    scores, overlaps = np.concatenate([runs[each.name] for each in dataset.sequences]).T
-    bands = np.digitize(scores, EDGES[1:-1])
-    return [
-        {
-            "scores": EDGES[band : band + 2],
-            "frames": int((bands == band).sum()),
-            "mean_score": float(scores[bands == band].mean()),
-            "on_target": float((overlaps[bands == band] > ON_TARGET).mean()),
-            "mean_iou": float(overlaps[bands == band].mean()),
-        }
-        for band in np.unique(bands)
-    ]
-
-
-def reliability_table(name: str, bands: list[dict[str, Any]]) -> Table:
-    rows = [
-        ["{:g} to {:g}".format(*band["scores"]), str(band["frames"])]
-        + [f"{band[key]:.2f}" for key in ("mean_score", "on_target", "mean_iou")]
-        for band in bands
-    ]
-    return Table(f"Reliability of {name}", ["Score", "Frames", "Mean score", "On target", "Mean IoU"], rows)

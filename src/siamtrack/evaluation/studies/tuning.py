@@ -2,24 +2,26 @@
 
 import hashlib
 import math
+import sqlite3
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import msgspec
 import numpy as np
 import optuna
 from optuna.trial import TrialState
+from sqlalchemy.pool import NullPool
 from tqdm import tqdm
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.spec import Settings, changed, write_settings
 from siamtrack.datasets.sequence import Dataset
 from siamtrack.evaluation.protocols.runner import compare, main_score
-from siamtrack.evaluation.results.scoring import Comparison
+from siamtrack.evaluation.results.comparison import Comparison
 from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 
@@ -47,7 +49,8 @@ def split(dataset: Dataset, held_out: float, seed: int) -> tuple[Dataset, Datase
         raise InputError("tuning needs at least two fully labelled videos, so that one can be held out")
     count = min(max(1, round(held_out * len(sources))), len(sources) - 1)
     apart = {sources[index] for index in np.random.default_rng(seed).permutation(len(sources))[:count]}
-    tuning, rest = ([each for each in dataset.sequences if (each.source in apart) == side] for side in (False, True))
+    tuning = [each for each in dataset.sequences if each.source not in apart]
+    rest = [each for each in dataset.sequences if each.source in apart]
     return replace(dataset, sequences=tuning), replace(dataset, sequences=rest)
 
 
@@ -58,7 +61,9 @@ def _open_study(path: Path, factory: TrackerFactory, dataset: Dataset, seed: int
         digest.update(sequence.fingerprint())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     path.parent.mkdir(parents=True, exist_ok=True)
-    storage = f"sqlite:///{quote(str(path))}"
+    # SQLAlchemy's versions disagree on how a path is written in a URL, so the path goes round it.
+    connect = partial(sqlite3.connect, path.absolute())
+    storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": connect, "poolclass": NullPool})
     return optuna.create_study(
         storage=storage, study_name=f"v1-{digest.hexdigest()[:16]}", direction="maximize", load_if_exists=True
     )
@@ -76,7 +81,8 @@ def tune(
 ) -> Outcome:
     """Search until `trials` are complete, earlier runs' included, and write the best settings to `output`."""
     tuning, rest = split(dataset, held_out, seed)
-    space, values = search_space(start), msgspec.to_builtins(start)
+    space = search_space(start)
+    values = msgspec.to_builtins(start)
     study = _open_study(output.with_name(f"{output.name}.trials"), factory_for(values), tuning, seed)
 
     def objective(trial: optuna.Trial) -> float:
@@ -91,10 +97,11 @@ def tune(
             study.enqueue_trial({name: values[name] for name in space})
         # A seed for each trial makes a resumed search the same as an unbroken one.
         study.sampler = optuna.samplers.TPESampler(seed=(seed * 100_003 + number) % 2**32)
-        study.tell(trial := study.ask(), objective(trial))
+        trial = study.ask()
+        study.tell(trial, objective(trial))
 
     best = values | study.best_params
     write_settings(output, changed(start, best, output))
-    report = compare(rest, {"tuned": factory_for(best), "start": factory_for(values)}, pool)
+    comparison = compare(rest, {"tuned": factory_for(best), "start": factory_for(values)}, pool)
     first = study.get_trials(states=[TrialState.COMPLETE])[0]
-    return Outcome(first.values[0], study.best_value, report)
+    return Outcome(first.values[0], study.best_value, comparison)
