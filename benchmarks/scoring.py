@@ -27,10 +27,12 @@ def ours(root: Path, results: Path) -> None:
 
 def theirs(root: Path, results: Path) -> None:
     """Its report without the plots. Its constructors would download a data set, and are left out."""
-    dataset, experiment = object.__new__(LaSOT), object.__new__(ExperimentOTB)
+    dataset = object.__new__(LaSOT)
+    experiment = object.__new__(ExperimentOTB)
     dataset.anno_files = sorted(root.glob("*/*/groundtruth.txt"))
     dataset.seq_names = [path.parent.name for path in dataset.anno_files]
-    dataset.seq_dirs, dataset.return_meta = [path.parent / "img" for path in dataset.anno_files], False
+    dataset.seq_dirs = [path.parent / "img" for path in dataset.anno_files]
+    dataset.return_meta = False
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
         vars(experiment).update(dataset=dataset, result_dir=results.parent, report_dir=scratch)
         vars(experiment).update(nbins_iou=21, nbins_ce=51, plot_curves=lambda names: None)

@@ -19,7 +19,7 @@ from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.learner import Learner
 from siamtrack.training.optimizers import Optimizers
 from siamtrack.training.recipe import RECIPES, Loss, check_recipe, load_recipe
-from siamtrack.training.sources import load_pools
+from siamtrack.training.sources import load_subsets
 from siamtrack.training.trainer import recipe_models
 from siamtrack.zoo import find_model, weights_file
 
@@ -41,7 +41,7 @@ backbone_statistics = true
 @pytest.fixture(scope="module")
 def pairs(videos, tmp_path_factory):
     recipe = load_recipe(batch=4)
-    return Batches(Corpus(load_pools(recipe, videos, tmp_path_factory.mktemp("frames"))), NetworkSpec(), recipe)[0]
+    return Batches(Corpus(load_subsets(recipe, videos, tmp_path_factory.mktemp("frames"))), NetworkSpec(), recipe)[0]
 
 
 def weights(run):

@@ -14,7 +14,7 @@ from siamtrack.core.spec import NetworkSpec, changed
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.pairs import PairMaker
 from siamtrack.training.recipe import Augmentation, Recipe, load_recipe
-from siamtrack.training.sources import load_pools
+from siamtrack.training.sources import load_subsets
 
 
 @pytest.fixture(autouse=True)
@@ -63,21 +63,23 @@ def test_the_papers_six_data_sets_are_read_as_they_ship_and_mixed_by_weight(tmp_
     layouts.write(tmp_path / "youtube-bb/yt_bb_detection_train.csv", "\n".join(rows))
     shutil.copy(clip.path, tmp_path / "youtube-bb/a-B.mp4")
 
-    pools = load_pools(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
-    lengths = [[len(track.boxes) for scene in pool.scenes for track in scene] for pool in pools]
+    subsets = load_subsets(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
+    lengths = [[len(track.boxes) for scene in subset.scenes for track in scene] for subset in subsets]
     assert lengths == [[4], [1], [1], [1, 1, 1], [4], [4]]
     assert "such as gone" in log.text
-    corpus, rng = Corpus(pools), np.random.default_rng(0)
-    vid, youtube, _, det, got10k, lasot = (corpus.subject(pool.scenes[0][0], 0) for pool in pools)
+    corpus, rng = Corpus(subsets), np.random.default_rng(0)
+    vid, youtube, _, det, got10k, lasot = (corpus.subject(subset.scenes[0][0], 0) for subset in subsets)
     assert vid.box == det.box == got10k.box == lasot.box == (10, 20, 24, 20)
     assert youtube.box == pytest.approx((64, 180, 128, 90))
     assert np.abs(youtube.image.astype(int) - clip.frames[15]).mean() < 1.5
     drawn = [corpus.draw(rng)[0].name for _ in range(4000)]
-    assert [drawn.count(pool.name) / 4000 for pool in pools] == pytest.approx([0.1, 0.2, 0.1, 0.2, 0.2, 0.2], abs=0.03)
+    assert [drawn.count(subset.name) / 4000 for subset in subsets] == pytest.approx(
+        [0.1, 0.2, 0.1, 0.2, 0.2, 0.2], abs=0.03
+    )
 
     shutil.rmtree(tmp_path / "LaSOT")
     with pytest.raises(InputError, match="lacks data that the recipe lists: LaSOT"):
-        load_pools(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
+        load_subsets(load_recipe("siamrfl-r50"), tmp_path, tmp_path / "cache")
 
 
 def test_a_folder_is_searched_for_archives_and_videos_and_bad_boxes_are_counted(tmp_path, videos, log):
@@ -85,7 +87,7 @@ def test_a_folder_is_searched_for_archives_and_videos_and_bad_boxes_are_counted(
     shutil.make_archive(tmp_path / "data/stills", "zip", tmp_path / "stills")
     shutil.copytree(videos, tmp_path / "data/clips")
     layouts.write(tmp_path / "data/clips/fish0.2.txt", "nan,nan,nan,nan\n1,1,0,0\n" + "5,5,20,20\n" * 22)
-    stills, clips = load_pools(Recipe(), tmp_path / "data", tmp_path / "cache")
+    stills, clips = load_subsets(Recipe(), tmp_path / "data", tmp_path / "cache")
     assert "1 boxes of 1 objects in 1 scenes, 4 bad boxes dropped" in log.text
     assert "94 boxes of 4 objects in 3 scenes, 1 bad boxes dropped" in log.text
     assert Corpus([stills, clips], cache_bytes=0).subject(stills.scenes[0][0], 0).image.shape == (90, 100, 3)
@@ -109,7 +111,7 @@ def test_the_box_follows_the_object_through_every_geometric_change(tmp_path):
     )
     options = changed(Augmentation(), {**quiet, "rotation": 30, "shift": 0.15}, "")
     maker = PairMaker(
-        Corpus(load_pools(Recipe(), tmp_path, tmp_path)), NetworkSpec(), options, np.random.default_rng(0)
+        Corpus(load_subsets(Recipe(), tmp_path, tmp_path)), NetworkSpec(), options, np.random.default_rng(0)
     )
     overlaps = []
     for _ in range(60):

@@ -37,7 +37,10 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return getattr(import_module(f"{__name__}.{_COMMANDS[name]}"), f"{name}_command") if name in _COMMANDS else None
+        if name not in _COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{_COMMANDS[name]}")
+        return getattr(module, f"{name}_command")
 
 
 @click.group(
@@ -61,7 +64,8 @@ def _fail(message: object, status: int) -> NoReturn:
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 2 for bad input, 1 for a job that could not be finished, and 130 when interrupted."""
     logger = logging.getLogger("siamtrack")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.handlers = [logging.StreamHandler()]
+    logger.propagate = False
     logger.setLevel(logging.INFO)
     if arguments is None:  # as a program, it ends on a polite kill as it does on Ctrl-C
         signal.signal(signal.SIGTERM, signal.default_int_handler)

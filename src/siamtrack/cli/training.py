@@ -1,4 +1,4 @@
-"""Commands that train. They need the `train` extra, which is imported only when one of them runs."""
+"""Commands that train. They need the `train` extra and OpenCV, which are imported only when one of them runs."""
 
 from functools import partial
 from pathlib import Path
@@ -9,10 +9,11 @@ import click
 from siamtrack.cli import options
 from siamtrack.core.errors import needs_extra
 from siamtrack.core.files import write_file
+from siamtrack.core.optional import require_opencv
 from siamtrack.core.pool import open_pool
 from siamtrack.datasets.benchmarks import open_dataset
-from siamtrack.evaluation.protocols.runner import main_score, runnable
-from siamtrack.evaluation.trackers.factories import model_factory
+from siamtrack.evaluation.protocols.runner import runnable
+from siamtrack.evaluation.studies.validation import Validation
 from siamtrack.training.recipe import Recipe, load_recipe
 
 _run = options.together(
@@ -39,19 +40,22 @@ def _recipe(values: dict[str, Any]) -> Recipe:
 @click.argument("data", type=options.PATH)
 @click.option("--recipe", help="A shipped recipe's name, or a TOML file.  [default: fine-tune the model]")
 @click.option("--model", help="The model whose parts and settings are used, in place of the recipe's.")
-@click.option("--validate", type=options.PATH, help="A data set to track five times during the run.")
+@click.option("--validate", type=options.PATH, help="A data set to track at the start and five times in the run.")
 @_run
 def train_command(data: Path, output: Path, validate: Path | None, **values: Any) -> None:
     """Train a model on stills and videos with boxes."""
     with needs_extra("train", "training"):
+        require_opencv("training")
         from siamtrack.training.trainer import Resources, train
-    recipe, resources = _recipe(values), Resources(**values)
-    dataset = runnable(open_dataset(validate)) if validate else None
-    validator = (
-        (lambda folder: main_score(dataset, model_factory(folder, device=resources.device))) if dataset else None
-    )
-    if model := train(recipe, data, output, resources, validator):
-        click.echo(f"Trained. Track with: --model {model}")
+    recipe = _recipe(values)
+    resources = Resources(**values)
+    validation = Validation(runnable(open_dataset(validate)), resources.device) if validate else None
+    model = train(recipe, data, output, resources, validation)
+    if model is None:  # not the main process
+        return
+    if validation:
+        click.echo(validation.verdict())
+    click.echo(f"Trained. Track with: --model {model}")
 
 
 @click.command("ablate")
@@ -72,9 +76,12 @@ def ablate_command(
 ) -> None:
     """Rerun the papers' ablations: train on DATA, track on DATASET, write tables."""
     with needs_extra("train", "training"):
+        require_opencv("training")
         from siamtrack.evaluation.studies.ablation import ablate
         from siamtrack.training.trainer import Resources
-    recipe, dataset = _recipe(values), runnable(open_dataset(folder, benchmark))
-    tables = ablate(recipe, data, dataset, output, Resources(**values), partial(open_pool, workers, scheduler))
+    recipe = _recipe(values)
+    dataset = runnable(open_dataset(folder, benchmark))
+    resources = Resources(**values)
+    tables = ablate(recipe, data, dataset, output, resources, partial(open_pool, workers, scheduler, resources.device))
     write_file(output / "tables.md", tables)
     click.echo(tables)

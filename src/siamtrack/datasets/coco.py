@@ -50,7 +50,8 @@ def read_coco(path: Path) -> list[Scene]:
     if path.suffix.lower() == ".zip":
         scenes = _read_archive(path)
     else:
-        scenes = [scene for file in (annotation_files(path) if path.is_dir() else [path]) for scene in _read_file(file)]
+        files = annotation_files(path) if path.is_dir() else [path]
+        scenes = [scene for file in files for scene in _read_file(file)]
     if not scenes:
         raise InputError(f"{path} has no annotations/instances_*.json with objects in it")
     return scenes
@@ -58,7 +59,8 @@ def read_coco(path: Path) -> list[Scene]:
 
 def _picture_folders(file: Any) -> list[Any]:
     """Where an annotation file's pictures may be: COCO's own place first, then those of labelling tools."""
-    root, split = file.parent.parent, file.stem.removeprefix("instances_")
+    root = file.parent.parent
+    split = file.stem.removeprefix("instances_")
     return [root / split, root / "images" / split, root / "images", file.parent, root]
 
 
@@ -77,7 +79,8 @@ def _read_archive(path: Path) -> list[Scene]:
     except zipfile.BadZipFile:
         raise InputError(f"{path} is not a readable zip archive") from None
     with archive:
-        members, scenes = set(archive.namelist()), []
+        members = set(archive.namelist())
+        scenes = []
         for member in sorted(name for name in members if PurePosixPath(name).match("annotations/instances_*.json")):
             folders = _picture_folders(PurePosixPath(member))
 
@@ -105,7 +108,8 @@ def _parse(data: bytes, origin: object, locate: Callable[[str], ImageLocation | 
     scenes = []
     for image_id, annotations in objects.items():
         image = images[image_id]
-        if (picture := locate(image.file_name.replace("\\", "/"))) is None:
+        picture = locate(image.file_name.replace("\\", "/"))
+        if picture is None:
             raise InputError(f"{origin} lists the picture {image.file_name}, which is missing")
         scenes.append([_track(picture, image, each, categories.get(each.category_id, "")) for each in annotations])
     return scenes

@@ -13,11 +13,13 @@ SPLIT_SIZES = {"Train": 9335, "Val": 180, "Test": 180}
 
 
 def _sequence(labels: Path) -> Sequence:
-    folder, boxes = labels.parent, read_boxes(labels)
+    folder = labels.parent
+    boxes = read_boxes(labels)
     if "_Test_" in folder.name:
         return Sequence(folder.name, folder, labels, boxes, first_only=len(boxes) == 1)
     meta = read_text(folder / "meta_info.ini")
-    if not (size := re.search(r"resolution\s*:\s*\((\d+),\s*(\d+)\)", meta)):
+    size = re.search(r"resolution\s*:\s*\((\d+),\s*(\d+)\)", meta)
+    if not size:
         raise InputError(f"{folder / 'meta_info.ini'} has no line like 'resolution: (1920, 1080)'")
     return Sequence(
         folder.name,

@@ -24,8 +24,10 @@ def _objects(file: Path) -> Iterator[tuple[str, str, list[float]]]:
 
 def read_imagenet(root: Path, task: str) -> list[Scene]:
     """Read the training split. In VID a folder is a scene, and in DET each picture is."""
-    labels, data = root / "Annotations" / task / "train", root / "Data" / task / "train"
-    if not (files := sorted(labels.rglob("[!.]*.xml"))):
+    labels = root / "Annotations" / task / "train"
+    data = root / "Data" / task / "train"
+    files = sorted(labels.rglob("[!.]*.xml"))
+    if not files:
         raise InputError(f"{labels} holds no XML annotations")
     scenes = []
     for _, group in groupby(files, lambda file: file.parent if task == "VID" else file):

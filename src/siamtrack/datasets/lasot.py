@@ -16,11 +16,12 @@ def lasot_labels(root: Path) -> list[Path]:
 
 
 def _sequence(name: str, labels: Path) -> Sequence:
-    boxes, folder = read_boxes(labels), labels.parent
-    native = labels.name == "groundtruth.txt"
-    files = (
-        [folder / "full_occlusion.txt", folder / "out_of_view.txt"] if native else [folder / "absent" / f"{name}.txt"]
-    )
+    boxes = read_boxes(labels)
+    folder = labels.parent
+    if labels.name == "groundtruth.txt":
+        files = [folder / "full_occlusion.txt", folder / "out_of_view.txt"]
+    else:  # the evaluation kit's layout
+        files = [folder / "absent" / f"{name}.txt"]
     absent = np.any([read_frame_flags(path, len(boxes)) for path in files], 0)
     attributes = frozenset(catalogue("lasot").get(name, Entry()).attributes.split())
     return Sequence(name, folder / "img", labels, boxes, absent, attributes=attributes)
@@ -31,8 +32,9 @@ def read_lasot(root: Path, split: str = "test") -> Dataset:
     labels = official(((path.parent.name, path) for path in lasot_labels(root)), "lasot") or loose_labels(root, "lasot")
     listing = root / "testing_set.txt"
     test = set(read_names(listing) if listing.is_file() else catalogue("lasot"))
-    chosen = [
-        name for name in labels if (name in test if split == "test" else name not in test | set(catalogue("lasot")))
-    ]
+    if split == "test":
+        chosen = [name for name in labels if name in test]
+    else:
+        chosen = [name for name in labels if name not in test and name not in catalogue("lasot")]
     sequences = [_sequence(name, labels[name]) for name in chosen]
     return Dataset.checked("lasot", root, sequences, catalogue("lasot") if split == "test" else chosen)

@@ -14,7 +14,8 @@ RATIO = 8  # 240 frames a second to 30
 
 def _sequence(name: str, labels: Path) -> Sequence:
     """The file under `30/` usually has a row for each of the 240 frames in a second, and gives corners."""
-    boxes, source = read_boxes(labels, columns=[1, 2, 3, 4]), labels.with_suffix("")
+    boxes = read_boxes(labels, columns=[1, 2, 3, 4])
+    source = labels.with_suffix("")
     boxes[:, 2:] -= boxes[:, :2]
     images = list_files(source, IMAGE_SUFFIXES) if source.is_dir() else []
     count = len(images) or catalogue("nfs30").get(name, Entry()).frames or len(boxes) / RATIO
@@ -27,9 +28,12 @@ def _sequence(name: str, labels: Path) -> Sequence:
 
 
 def read_nfs(root: Path) -> Dataset:
-    if native := official(((path.stem, path) for path in root.glob(LABELS) if path.name[0] != "."), "nfs30"):
-        sequences, annotation = [_sequence(*item) for item in native.items()], "the official annotation"
+    native = official(((path.stem, path) for path in root.glob(LABELS) if not path.name.startswith(".")), "nfs30")
+    if native:
+        annotation = "the official annotation"
+        sequences = [_sequence(name, labels) for name, labels in native.items()]
     else:
-        loose, annotation = loose_labels(root, "nfs30").items(), "a repackaged annotation"
+        annotation = "a repackaged annotation"
+        loose = loose_labels(root, "nfs30").items()
         sequences = [Sequence(name, root / "sequences" / name, labels, read_boxes(labels)) for name, labels in loose]
     return replace(Dataset.checked("nfs30", root, sequences, catalogue("nfs30")), annotation=annotation)

@@ -16,7 +16,8 @@ ATTRIBUTES = ("SV", "ARC", "LR", "FM", "FOC", "POC", "OV", "BC", "IV", "VC", "CM
 def _attributes(path: Path) -> frozenset[str]:
     if not path.is_file():
         return frozenset()
-    if len(flags := read_flags(path)) != len(ATTRIBUTES):
+    flags = read_flags(path)
+    if len(flags) != len(ATTRIBUTES):
         raise InputError(f"{path} has {len(flags)} flags, not {len(ATTRIBUTES)}")
     return frozenset(compress(ATTRIBUTES, flags))
 

@@ -31,7 +31,8 @@ def _sequence(labels: Path, source: Path | None, boxes: Array) -> Sequence:
     video, _, number = labels.stem.rpartition(".")
     named_in_full = source is not None and source.name.lower().startswith(labels.stem.lower())
     if named_in_full or not (video and number.isdecimal()):
-        video, number = labels.stem, ""
+        video = labels.stem
+        number = ""
     places = [labels.with_name(f"{video}.masks.npz"), labels.with_name(f"{video}.masks")]
     masks = next((MaskSource(path, int(number) if number else None) for path in places if path.exists()), None)
     return Sequence(labels.stem, source or labels.with_suffix(".mp4"), labels, boxes, video=video, masks=masks)

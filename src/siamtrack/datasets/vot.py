@@ -24,7 +24,8 @@ def vot_labels(root: Path) -> list[Path]:
 def upright_boxes(polygons: Array) -> Array:
     """For rotated rectangles (N, 8), upright boxes (N, 4) of about the same area, as PySOT starts from."""
     corners = polygons.reshape(-1, 4, 2)
-    extent, sides = np.ptp(corners, axis=1), np.linalg.norm(np.diff(corners[:, :3], axis=1), axis=2)
+    extent = np.ptp(corners, axis=1)
+    sides = np.linalg.norm(np.diff(corners[:, :3], axis=1), axis=2)
     size = np.sqrt(sides.prod(1) / np.maximum(extent.prod(1), 1e-9))[:, None] * extent + 1
     return np.hstack([corners.mean(1) - size / 2, size])
 
@@ -43,22 +44,21 @@ def _size(name: str, folder: Path, source: Path) -> tuple[int, int]:
 
 
 def _sequence(name: str, labels: Path) -> Sequence:
-    folder, rows = labels.parent, read_rows(labels, (4, 8))
-    source, polygons = (
-        folder / "color" if (folder / "color").is_dir() else folder,
-        np.array(list(map(as_polygon, rows))),
-    )
+    folder = labels.parent
+    rows = read_rows(labels, (4, 8))
+    source = folder / "color" if (folder / "color").is_dir() else folder
+    polygons = np.array(list(map(as_polygon, rows)))
     boxes = np.array([row if len(row) == 4 else box for row, box in zip(rows, upright_boxes(polygons), strict=True)])
     tags = {tag: np.zeros(len(rows), bool) for tag in TAGS}  # a file may be missing or short
     for tag in TAGS:
-        if (path := folder / f"{tag}.tag").is_file():
+        path = folder / f"{tag}.tag"
+        if path.is_file():
             flags = read_flags(path)[: len(rows)]
             tags[tag][: len(flags)] = flags
     return Sequence(name, source, labels, boxes, size=_size(name, folder, source), polygons=polygons, tags=tags)
 
 
 def read_vot(root: Path) -> Dataset:
-    labels = official(((path.parent.name, path) for path in vot_labels(root)), "vot2019") or loose_labels(
-        root, "vot2019"
-    )
+    native = ((path.parent.name, path) for path in vot_labels(root))
+    labels = official(native, "vot2019") or loose_labels(root, "vot2019")
     return Dataset.checked("vot2019", root, [_sequence(*item) for item in labels.items()], catalogue("vot2019"))

@@ -61,7 +61,8 @@ def _numbers(path: Path, line: int, fields: list[str], widths: tuple[int, ...]) 
         raise InputError(f"{path}, line {line}: expected {' or '.join(map(str, widths))} values, found {len(fields)}")
     values = []
     for field in fields:
-        if (value := as_number(field)) is None or abs(value) > LARGEST:
+        value = as_number(field)
+        if value is None or abs(value) > LARGEST:
             raise InputError(f"{path}, line {line}: {field[:40]!r} is not a usable number")
         values.append(value)
     return values
@@ -78,7 +79,7 @@ def _named_columns(path: Path, line: int, header: list[str]) -> list[int] | None
 def _is_heading(fields: list[str], widths: tuple[int, ...]) -> bool:
     """Whether a line above the data is a title or a header, and not a row with a fault in it."""
     words = [as_number(field) is None for field in fields]
-    return 2 * sum(words) > len(fields) or (words[0] and len(fields) < max(widths))
+    return 2 * words.count(True) > len(fields) or (words[0] and len(fields) < max(widths))
 
 
 def _rows(path: Path, text: str, widths: tuple[int, ...], columns: list[int] | None) -> list[list[float]]:
@@ -131,7 +132,8 @@ def read_flags(path: Path) -> Array:
 
 def read_frame_flags(path: Path, frames: int) -> Array:
     """A digit for each frame."""
-    if len(flags := read_flags(path)) != frames:
+    flags = read_flags(path)
+    if len(flags) != frames:
         raise InputError(f"{path} has {len(flags)} values, but the annotation has {frames} rows")
     return flags
 

@@ -1,10 +1,11 @@
 """Where a network runs."""
 
 import re
+import warnings
 
 import torch
 
-from siamtrack.core.errors import InputError
+from siamtrack.core.errors import InputError, reason
 
 
 def checked_device(name: str) -> torch.device:
@@ -12,9 +13,22 @@ def checked_device(name: str) -> torch.device:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
         raise InputError(f"unknown device {name!r}: use cpu, cuda or cuda:N")
     device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"device {name} is not available: PyTorch finds {torch.cuda.device_count()} CUDA GPUs")
+    if device.type == "cuda":
+        _check_gpu(device)
     return device
+
+
+def _check_gpu(device: torch.device) -> None:
+    """A GPU is counted even if its driver is too old, or PyTorch was not built for it, so it is also tried."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they repeat the error
+        count = torch.cuda.device_count()
+        if (device.index or 0) >= count:
+            raise InputError(f"device {device} is not available: PyTorch finds {count} CUDA GPUs")
+        try:
+            torch.ones(1, device=device).item()
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"device {device} cannot be used: {reason(error)}") from None
 
 
 def training_precision(device: torch.device) -> torch.dtype | None:

@@ -16,7 +16,7 @@ from siamtrack.media.images import decode_image
 CACHE_BYTES = 2_500_000_000  # decoded pictures kept by each process that reads data
 
 
-class Pool(NamedTuple):
+class Subset(NamedTuple):
     """One data set's share of the corpus."""
 
     name: str
@@ -41,14 +41,14 @@ class Subject:
 
 
 class Corpus:
-    """Draws a pool by weight, then a scene and one of its tracks uniformly."""
+    """Draws a subset by weight, then a scene and one of its tracks uniformly."""
 
-    def __init__(self, pools: list[Pool], cache_bytes: int = CACHE_BYTES) -> None:
-        self.pools = pools
-        self._bounds = np.cumsum([pool.weight for pool in pools])
+    def __init__(self, subsets: list[Subset], cache_bytes: int = CACHE_BYTES) -> None:
+        self.subsets = subsets
+        self._bounds = np.cumsum([subset.weight for subset in subsets])
         self._kinds: dict[str, list[LabelledObject]] = defaultdict(list)
         self._outlined: list[LabelledObject] = []
-        for track in (track for pool in pools for scene in pool.scenes for track in scene):
+        for track in (track for subset in subsets for scene in subset.scenes for track in scene):
             self._kinds[track.category].append(track)
             if track.outline is not None:
                 self._outlined.append(track)
@@ -56,10 +56,10 @@ class Corpus:
         self._room = cache_bytes
         self._archives: dict[tuple[int, str], zipfile.ZipFile] = {}
 
-    def draw(self, rng: np.random.Generator) -> tuple[Pool, LabelledObject]:
-        pool = self.pools[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]
-        scene = pool.scenes[rng.integers(len(pool.scenes))]
-        return pool, scene[rng.integers(len(scene))]
+    def draw(self, rng: np.random.Generator) -> tuple[Subset, LabelledObject]:
+        subset = self.subsets[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]
+        scene = subset.scenes[rng.integers(len(subset.scenes))]
+        return subset, scene[rng.integers(len(scene))]
 
     def any_subject(self, rng: np.random.Generator) -> Subject:
         return self._random_view(rng, self.draw(rng)[1])

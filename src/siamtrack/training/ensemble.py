@@ -19,7 +19,9 @@ class Ensemble(nn.Module):
 
     def __init__(self, network: SiameseNetwork, companions: Mapping[str, NetworkSpec], options: Loss) -> None:
         super().__init__()
-        self.network, self.options, self.companions = network, options, dict(companions)
+        self.network = network
+        self.options = options
+        self.companions = dict(companions)
         self.fusions = nn.ModuleList(Fusion(spec) for spec in companions.values())
         self.precision: torch.dtype | None = None  # of the backbone and heads, if not single
 

@@ -1,5 +1,6 @@
 """The state of a training run: one step at a time, saved and restored whole."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import msgspec
 import torch
 
 from siamtrack.core.errors import InputError, RunError
-from siamtrack.core.files import replacing
+from siamtrack.core.files import write_file
 from siamtrack.core.spec import ModelSpec, NetworkSpec
 from siamtrack.networks.checkpoints import load_weights, read_tensors
 from siamtrack.networks.devices import training_precision
@@ -33,24 +34,36 @@ def _with_defaults(identity: dict[str, Any]) -> dict[str, Any]:
     return {**identity, **msgspec.to_builtins(recipe), "networks": msgspec.to_builtins(networks)}
 
 
+def starting_network(recipe: Recipe, spec: NetworkSpec) -> SiameseNetwork:
+    """The network before a run's first step."""
+    torch.manual_seed(recipe.seed)
+    network = SiameseNetwork(spec, pretrained=not recipe.weights)
+    if recipe.weights:
+        load_weights(network, weights_file(recipe.weights), any_fusion=True)
+    return network
+
+
 class Learner:
     """Trains the first of `models`, and the fusions of the rest. It carries on from `checkpoint` if that exists."""
 
     def __init__(
         self, recipe: Recipe, models: Mapping[str, ModelSpec], data: str, checkpoint: Path, group: ProcessGroup
     ) -> None:
-        self.recipe, self.models, self.checkpoint, self.group = recipe, models, checkpoint, group
-        self.step = self.skipped = self.bad_streak = 0
+        self.recipe = recipe
+        self.models = models
+        self.checkpoint = checkpoint
+        self.group = group
+        self.step = 0
+        self.skipped = 0
+        self.bad_streak = 0
         networks = {name: model.network for name, model in models.items()}
         # What must not change during a run. Tracking settings may.
         fields = {key: value for key, value in msgspec.to_builtins(recipe).items() if key != "settings"}
         self._identity = {**fields, "networks": msgspec.to_builtins(networks), "training data": data}
 
-        torch.manual_seed(recipe.seed)
-        fresh, (main, *companions) = not checkpoint.exists(), networks
-        network = SiameseNetwork(networks[main], pretrained=fresh and not recipe.weights)
-        if fresh and recipe.weights:
-            load_weights(network, weights_file(recipe.weights), any_fusion=True)
+        fresh = not checkpoint.exists()
+        main, *companions = networks
+        network = starting_network(recipe, networks[main]) if fresh else SiameseNetwork(networks[main])
         fold_on_each_pass(network)
         self.ensemble = Ensemble(network, {name: networks[name] for name in companions}, recipe.loss)
         self.ensemble.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -92,8 +105,9 @@ class Learner:
             "ensemble": self.ensemble.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers.all],
         }
-        with replacing(self.checkpoint) as scratch:
-            torch.save(state, scratch)
+        file = io.BytesIO()  # given a path, PyTorch hides why a write failed
+        torch.save(state, file)
+        write_file(self.checkpoint, file.getvalue())
 
     def _restore(self, state: Any) -> None:
         if not isinstance(state, dict) or state.get("version") != CHECKPOINT_VERSION:
@@ -103,7 +117,8 @@ class Learner:
             raise InputError(
                 f"{self.checkpoint} is from a run that differs in {', '.join(differing)}: choose another output folder"
             )
-        self.step, self.skipped = state["step"], state["skipped"]
+        self.step = state["step"]
+        self.skipped = state["skipped"]
         self.ensemble.load_state_dict(state["ensemble"])
         for optimizer, own in zip(self.optimizers.all, state["optimizers"], strict=True):
             optimizer.load_state_dict(own)

@@ -28,8 +28,11 @@ class Objective:
     """One batch's labels, made once and then applied to each stage's and each fusion's output."""
 
     def __init__(self, options: Loss, coder: BoxCoder, side: int, boxes: Tensor, present: Tensor) -> None:
-        self.options, self.coder, self.side = options, coder, side
-        self.boxes, self.present = boxes.view(-1, 1, 1, 1, 4), present.view(-1, 1, 1, 1)
+        self.options = options
+        self.coder = coder
+        self.side = side
+        self.boxes = boxes.view(-1, 1, 1, 1, 4)
+        self.present = present.view(-1, 1, 1, 1)
         self.cells = coder.cells(side)
         self.offsets = self.cells - self.boxes[..., :2]  # (B, 1, H, W, 2)
         self.label()
@@ -58,10 +61,12 @@ class GaussianObjective(Objective):
         # Two views of one still teach a box by matching pixels. Another object teaches it by its outline, which is
         # what is left when a real target turns.
         boxed = self.present | (self.options.impostor_boxes & (self.boxes[..., 2] > NO_OBJECT[2]))
-        self.peak, self.near = peak * self.present, peak * (peak > 0.1) * boxed
+        self.peak = peak * self.present
+        self.near = peak * (peak > 0.1) * boxed
 
     def __call__(self, output: Output) -> Tensor:
-        logits, boxes = self.coder.logits(output), self.coder.decode(output)
+        logits = self.coder.logits(output)
+        boxes = self.coder.decode(output)
         overlaps = overlap(boxes, self.boxes)
         label = self.peak * overlaps.detach().clamp(min=0.1).sqrt()
         focus = (logits.sigmoid() - label).square()

@@ -14,12 +14,17 @@ def rate_at(options: Optimizer, progress: float) -> float:
     """The learning rate once the share `progress` of a run is done."""
     last = 1.0
     if options.epochs:
-        progress, last = math.floor(progress * options.epochs + 1e-9) / options.epochs, 1 - 1 / options.epochs
+        progress = math.floor(progress * options.epochs + 1e-9) / options.epochs
+        last = 1 - 1 / options.epochs
     hold = max(options.hold, options.warmup)
     if progress < options.warmup:
-        start, end, along = options.start_rate, 1.0, progress / options.warmup
+        start = options.start_rate
+        end = 1.0
+        along = progress / options.warmup
     else:
-        start, end, along = 1.0, options.end_rate, (progress - hold) / (last - hold) if progress > hold else 0.0
+        start = 1.0
+        end = options.end_rate
+        along = (progress - hold) / (last - hold) if progress > hold else 0.0
     if options.curve == "geometric":
         return options.rate * start ** (1 - along) * end**along
     return options.rate * (start + (end - start) * along)
@@ -33,18 +38,21 @@ class Optimizers:
     """
 
     def __init__(self, ensemble: Ensemble, recipe: Recipe) -> None:
-        self.ensemble, self.recipe, self.options = ensemble, recipe, recipe.optimizer
-        network, everything = ensemble.network, recipe.parts == "all"
-        self.thawing = network.backbone.layers[self.options.frozen_layers :] if everything else nn.ModuleList()
-        self.deciding = nn.ModuleList([network.necks, network.heads] if everything else [])
+        self.ensemble = ensemble
+        self.recipe = recipe
+        self.options = recipe.optimizer
+        network = ensemble.network
+        everything = recipe.parts == "all"
+        self.unfreezing = network.backbone.layers[self.options.frozen_layers :] if everything else nn.ModuleList()
+        self.heads = nn.ModuleList([network.necks, network.heads] if everything else [])
         fusion = ensemble.fusion_parameters()
         siamese = [
-            (list(self.deciding.parameters()), 1.0),
-            (list(self.thawing.parameters()), self.options.backbone_rate),
+            (list(self.heads.parameters()), 1.0),
+            (list(self.unfreezing.parameters()), self.options.backbone_rate),
         ]
         self.clipped = [[each for parameters, _ in siamese for each in parameters], fusion]
         self.all = [self._build(parts) for parts in (siamese, [(fusion, 1.0)]) if any(each for each, _ in parts)]
-        self.thawed: bool | None = None
+        self.unfrozen: bool | None = None
         self.live_statistics: list[torch.Tensor] = []  # the batch norm buffers that a step changes
 
     def _build(self, parts: list[tuple[list[nn.Parameter], float]]) -> torch.optim.Optimizer:
@@ -67,15 +75,16 @@ class Optimizers:
     def prepare(self, step: int) -> bool:
         """Set the rates and what trains for this step. Return whether the set of trained parameters changed."""
         progress = step / self.recipe.steps
-        for group in (group for optimizer in self.all for group in optimizer.param_groups):
-            group["lr"] = group["share"] * rate_at(self.options, progress)
-        thawed = progress >= self.options.unfreeze
-        if thawed == self.thawed:
+        for optimizer in self.all:
+            for group in optimizer.param_groups:
+                group["lr"] = group["share"] * rate_at(self.options, progress)
+        unfrozen = progress >= self.options.unfreeze
+        if unfrozen == self.unfrozen:
             return False
-        self.thawed = thawed
+        self.unfrozen = unfrozen
         self.ensemble.eval().requires_grad_(False)
-        self.deciding.train().requires_grad_(True)
-        self.thawing.train(thawed and self.options.backbone_statistics).requires_grad_(thawed)
+        self.heads.train().requires_grad_(True)
+        self.unfreezing.train(unfrozen and self.options.backbone_statistics).requires_grad_(unfrozen)
         for parameter in self.ensemble.fusion_parameters():
             parameter.requires_grad_(True)
         training = (module for module in self.ensemble.modules() if module.training)

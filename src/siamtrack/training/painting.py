@@ -25,10 +25,13 @@ def paint(
     outline = contour = _ROUNDED * box.size if subject.outline is None else subject.outline - box.centre
     if subject.drawn is not None:
         contour = contour * np.ptp(subject.drawn, axis=0) + subject.drawn.mean(0) * box.size
-    outline, contour = outline @ pose.T, contour @ pose.T
-    low, high = contour.min(0), contour.max(0)
+    outline = outline @ pose.T
+    contour = contour @ pose.T
+    low = contour.min(0)
+    high = contour.max(0)
     zoom = context / context_size(*(high - low))
-    linear, anchor = pose * zoom, centre - zoom * (low + high) / 2
+    linear = pose * zoom
+    anchor = centre - zoom * (low + high) / 2
     contour = contour * zoom + anchor
     matrix = placement(linear, box.centre, anchor)
     if style == "whole":
@@ -60,7 +63,8 @@ def _blend(canvas: Image, image: Image, matrix: Array, polygon: Array, softness:
 
 def draw_bars(rng: np.random.Generator, canvas: Image, image: Image, centre: Array, size: Array) -> None:
     """Cover part of the box of `size` about `centre` with one to three parallel strips of `image`."""
-    count, side = int(rng.integers(1, 4)), canvas.shape[0]
+    count = int(rng.integers(1, 4))
+    side = canvas.shape[0]
     turn = linear_map(rng.choice([0, 0, 90]) + rng.normal(0, 12))
     extent = np.abs(turn[:, 0]) @ size
     matrix = placement(np.eye(2), rng.uniform(0.2, 0.8, 2) * image.shape[1::-1], centre)
@@ -71,7 +75,8 @@ def draw_bars(rng: np.random.Generator, canvas: Image, image: Image, centre: Arr
 
 def cover(rng: np.random.Generator, canvas: Image, image: Image, contour: Array) -> None:
     """Hide all that lies within `contour` behind a piece of `image`."""
-    centre, size = (contour.min(0) + contour.max(0)) / 2, np.ptp(contour, axis=0)
+    centre = (contour.min(0) + contour.max(0)) / 2
+    size = np.ptp(contour, axis=0)
     matrix = placement(np.eye(2) * 2, rng.uniform(0.3, 0.7, 2) * image.shape[1::-1], centre)
     _blend(canvas, image, matrix, centre + _ROUNDED * size * rng.uniform(1.2, 2, 2), 5)
 
@@ -92,5 +97,6 @@ def bend(rng: np.random.Generator, canvas: Image, contour: Array) -> tuple[Image
         column, row = np.clip(moved, 0, side - 1).astype(int).T
         moved = contour - field[row, column]
     steps = np.arange(side, dtype=np.float32)
-    across, down = field[..., 0] + steps, field[..., 1] + steps[:, None]
+    across = field[..., 0] + steps
+    down = field[..., 1] + steps[:, None]
     return cv2.remap(canvas, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), moved

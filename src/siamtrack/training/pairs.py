@@ -34,15 +34,21 @@ class PairMaker:
     """Makes pairs that depend only on the corpus and the random generator."""
 
     def __init__(self, corpus: Corpus, spec: NetworkSpec, options: Augmentation, rng: np.random.Generator) -> None:
-        self.corpus, self.options, self.rng = corpus, options, rng
-        self.template_side, self.search_side = spec.template_size, spec.search_size
+        self.corpus = corpus
+        self.options = options
+        self.rng = rng
+        self.template_side = spec.template_size
+        self.search_side = spec.search_size
 
     def make(self) -> Pair:
-        rng, options = self.rng, self.options
-        pool, track = self.corpus.draw(rng)
-        still, first = len(track.boxes) == 1, int(rng.integers(len(track.boxes)))
-        second = rng.integers(max(0, first - pool.frame_range), min(len(track.boxes), first + pool.frame_range + 1))
-        before, after = self.corpus.subject(track, first), self.corpus.subject(track, int(second))
+        rng = self.rng
+        options = self.options
+        subset, track = self.corpus.draw(rng)
+        still = len(track.boxes) == 1
+        first = int(rng.integers(len(track.boxes)))
+        second = rng.integers(max(0, first - subset.frame_range), min(len(track.boxes), first + subset.frame_range + 1))
+        before = self.corpus.subject(track, first)
+        after = self.corpus.subject(track, int(second))
         style: Style = "whole"
         if still and self._chance(options.part):
             before = after = self._part(before)
@@ -61,7 +67,8 @@ class PairMaker:
         if scenery and self._chance(0.5):
             scenery = self.corpus.any_subject(rng)
         if empty:
-            search, box = self._without(after, pose, style, scenery), np.array(NO_OBJECT)
+            search = self._without(after, pose, style, scenery)
+            box = np.array(NO_OBJECT)
         elif impostor is None:
             change = self._pose(1.0 if still else 0.5, options.mirror * (0.3 if still else 0.1))
             search, box = self._search(after, track, change @ pose, style, scenery)
@@ -98,10 +105,13 @@ class PairMaker:
         return linear_map(self.rng.uniform(0, 360))[0]
 
     def _template(self, subject: Subject, pose: Array, style: Style, scenery: Subject | None) -> tuple[Image, Array]:
-        rng, side = self.rng, self.template_side
-        canvas, centre = self._canvas(subject, scenery, side), side / 2 + rng.uniform(-0.02, 0.02, 2) * side
+        rng = self.rng
+        side = self.template_side
+        canvas = self._canvas(subject, scenery, side)
+        centre = side / 2 + rng.uniform(-0.02, 0.02, 2) * side
         if style != "whole" and self._chance(self.options.distractor / 3):
-            neighbour, place = self.corpus.any_subject(rng), centre + self._direction() * side * rng.uniform(0.3, 0.5)
+            neighbour = self.corpus.any_subject(rng)
+            place = centre + self._direction() * side * rng.uniform(0.3, 0.5)
             paint(rng, canvas, neighbour, self._pose(1, 0.5), side, place, style)
         contour = paint(rng, canvas, subject, pose, side * self._spread(0.03), centre, style)
         return canvas, np.ptp(contour, axis=0) * np.exp(rng.normal(0, 0.03, 2))
@@ -115,10 +125,14 @@ class PairMaker:
         scenery: Subject | None,
         twin: bool = True,
     ) -> tuple[Image, Array]:
-        rng, options, side = self.rng, self.options, self.search_side
-        canvas, context = self._canvas(subject, scenery, side), self.template_side * self._spread(options.scale)
+        rng = self.rng
+        options = self.options
+        side = self.search_side
+        canvas = self._canvas(subject, scenery, side)
+        context = self.template_side * self._spread(options.scale)
         offset = rng.normal(0, 0.2, 2) if self._chance(options.centred) else rng.uniform(-1, 1, 2)
-        centre, still = side / 2 + offset * options.shift * side, len(track.boxes) == 1
+        centre = side / 2 + offset * options.shift * side
+        still = len(track.boxes) == 1
 
         if style == "whole":
             contour = paint(rng, canvas, subject, pose, context, centre, style)
@@ -143,16 +157,21 @@ class PairMaker:
             draw_bars(rng, canvas, self.corpus.any_subject(rng).image, centre, np.ptp(contour, axis=0))
         if still and self._chance(options.warp):
             canvas, contour = bend(rng, canvas, contour)
-        low, high = contour.min(0), contour.max(0)
+        low = contour.min(0)
+        high = contour.max(0)
         return canvas, np.concatenate([(low + high - side) / 2, np.maximum(high - low, 1)])
 
     def _without(self, subject: Subject, pose: Array, style: Style, scenery: Subject | None) -> Image:
         """A search crop that does not show the target: it has left, it is hidden, or the scene has changed."""
-        rng, side, context = self.rng, self.search_side, self.template_side
+        rng = self.rng
+        side = self.search_side
+        context = self.template_side
         if self._chance(0.5):
-            other, zoom = self.corpus.any_subject(rng), np.exp(rng.uniform(-0.7, 1.4))
+            other = self.corpus.any_subject(rng)
+            zoom = np.exp(rng.uniform(-0.7, 1.4))
             return backdrop(other.image, self._pose(1, 0.5) * zoom, rng.random(2) * other.image.shape[1::-1], side)
-        canvas, centre = self._canvas(subject, scenery, side), side / 2 + rng.normal(0, 0.1, 2) * side
+        canvas = self._canvas(subject, scenery, side)
+        centre = side / 2 + rng.normal(0, 0.1, 2) * side
         if style == "whole":
             contour = paint(rng, canvas, subject, pose, context, centre, style)
             cover(rng, canvas, self.corpus.any_subject(rng).image, contour)
@@ -160,7 +179,8 @@ class PairMaker:
 
     def _photograph(self, template: Image, search: Image) -> tuple[Image, Image]:
         """Give both crops one camera, and each its own light and blur."""
-        rng, options = self.rng, self.options
+        rng = self.rng
+        options = self.options
         camera = photometry.random_colours(rng, options.colour, self._chance(options.grey))
         factor = np.exp(rng.uniform(0.2, 1.4)) if self._chance(options.low_resolution) else None
         crops = []

@@ -20,7 +20,7 @@ from siamtrack.datasets.unpacking import as_scenes
 from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb
 from siamtrack.media.images import list_files
-from siamtrack.training.corpus import Pool
+from siamtrack.training.corpus import Subset
 from siamtrack.training.recipe import Recipe, Source
 
 logger = logging.getLogger(__name__)
@@ -46,14 +46,18 @@ _READERS: dict[str, Callable[[Path, Path], list[Scene]]] = {
 
 def drop_bad_boxes(scenes: list[Scene]) -> tuple[list[Scene], int]:
     """Keep the frames with a usable box, and count the rest. A row of NaN is an absent target, and is not counted."""
-    kept, bad = [], 0
+    kept = []
+    bad = 0
     for scene in scenes:
         tracks = []
         for track in scene:
-            corner, size = track.boxes[:, :2], track.boxes[:, 2:]
+            corner = track.boxes[:, :2]
+            size = track.boxes[:, 2:]
             large = size.min(1) >= (1e-3 if track.relative else 1)
-            good = is_present(track.boxes) & large & (corner < track.bounds).all(1) & (corner + size > 0).all(1)
-            bad += int((~good & ~np.isnan(track.boxes).all(1)).sum())
+            inside = (corner < track.bounds).all(1) & (corner + size > 0).all(1)
+            good = is_present(track.boxes) & large & inside
+            absent = np.isnan(track.boxes).all(1)
+            bad += int(np.count_nonzero(~good & ~absent))
             if good.all():
                 tracks.append(track)
             elif good.any():
@@ -71,12 +75,16 @@ def _discover(recipe: Recipe, folder: Path) -> list[tuple[Source, list[Path]]]:
     videos = list(filter(labelled_sources, folders))
     if not stills and not videos:
         raise InputError(f"{folder} holds no COCO-format stills and no videos with box files")
-    share = recipe.video_share if stills and videos else float(bool(videos))
+    share = recipe.video_share
+    if not stills:
+        share = 1.0
+    elif not videos:
+        share = 0.0
     found = [(Source("coco", "stills", 1 - share), stills), (Source("videos", "videos", share, 60), videos)]
     return [(source, paths) for source, paths in found if source.weight]
 
 
-def load_pools(recipe: Recipe, folder: Path, cache: Path) -> list[Pool]:
+def load_subsets(recipe: Recipe, folder: Path, cache: Path) -> list[Subset]:
     if not folder.is_dir():
         raise InputError(f"the data folder {folder} does not exist")
     named = [(source, [folder] if source.path == "." else sorted(folder.glob(source.path))) for source in recipe.data]
@@ -85,11 +93,11 @@ def load_pools(recipe: Recipe, folder: Path, cache: Path) -> list[Pool]:
         named = []
     if absent := [source.path for source, paths in named if not paths]:
         raise InputError(f"{folder} lacks data that the recipe lists: {', '.join(absent)}")
-    pools = []
+    subsets = []
     for source, paths in named or _discover(recipe, folder):
         scenes, bad = drop_bad_boxes([scene for path in paths for scene in _READERS[source.layout](path, cache)])
         if not scenes:
             raise InputError(f"{', '.join(map(str, paths))}: no usable boxes ({bad} were bad)")
-        pools.append(Pool(source.path, scenes, source.weight, source.frame_range))
-        logger.info("%s, %d bad boxes dropped", pools[-1].summary(), bad)
-    return pools
+        subsets.append(Subset(source.path, scenes, source.weight, source.frame_range))
+        logger.info("%s, %d bad boxes dropped", subsets[-1].summary(), bad)
+    return subsets

@@ -1,31 +1,37 @@
 """Run a recipe: read the data, take steps, log, validate, checkpoint and write the models."""
 
+import errno
 import logging
+import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 import torch
-from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from siamtrack.core.errors import InputError
+from siamtrack.core.errors import InputError, RunError
 from siamtrack.core.spec import ModelSpec, changed
+from siamtrack.networks.export import save_model
 from siamtrack.training.batches import Batches
 from siamtrack.training.corpus import Corpus
-from siamtrack.training.learner import Learner
+from siamtrack.training.learner import Learner, starting_network
+from siamtrack.training.log import Log, open_log
 from siamtrack.training.optimizers import rate_at
+from siamtrack.training.pairs import Pair
 from siamtrack.training.processes import join_group
 from siamtrack.training.recipe import Recipe, check_recipe
-from siamtrack.training.sources import load_pools
+from siamtrack.training.sources import load_subsets
 from siamtrack.zoo import find_model
 
 logger = logging.getLogger(__name__)
 VALIDATIONS = 5  # in a run
 LOG_STEPS = 20
+Validate = Callable[[Path, int], float]  # scores a model's folder, as it is after this many steps
 
 
 @dataclass(frozen=True)
@@ -47,68 +53,121 @@ def recipe_models(recipe: Recipe) -> dict[str, ModelSpec]:
     return {main.name: ModelSpec(network=network, settings=settings), **companions}
 
 
+@contextmanager
+def _full_disk_explained(run: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(f"cannot write to {run}: {error.strerror}. Make room, and the same command carries on") from None
+
+
+class _Supervisor:
+    """The main process's work round the steps: it logs, validates and saves."""
+
+    def __init__(self, learner: Learner, run: Path, log: Log, validate: Validate | None) -> None:
+        self._learner = learner
+        self._recipe = learner.recipe
+        self._models = run / "models"
+        self._log = log
+        self._validate = validate
+        self._name = next(iter(learner.models))
+        self._recent: deque[dict[str, float]] = deque(maxlen=5 * LOG_STEPS)
+
+    def _score(self, folder: Path, step: int) -> None:
+        if self._validate:
+            score = self._validate(folder, step)
+            self._log.add("validation/score", score, step)
+            logger.info("step %d: validation score %.3f", step, score)
+
+    def _score_start(self) -> None:
+        """The starting weights are loaded afresh, since a resumed run no longer holds them."""
+        main = self._learner.models[self._name]
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, self._name)
+            save_model(starting_network(self._recipe, main.network), main.settings, folder)
+            self._score(folder, 0)
+
+    def _save_and_score(self) -> None:
+        self._learner.save_models(self._models)
+        self._score(self._models / self._name, self._learner.step)
+
+    def _means(self) -> dict[str, float]:
+        return {key: fmean(each[key] for each in self._recent) for key in self._recent[0]}
+
+    def _log_means(self) -> None:
+        step = self._learner.step
+        rate = rate_at(self._recipe.optimizer, (step - 1) / self._recipe.steps)
+        for key, value in {**self._means(), "rate": rate}.items():
+            self._log.add(f"train/{key}", value, step)
+
+    def run(self, stream: Iterator[Pair], checkpoint_seconds: float) -> None:
+        learner = self._learner
+        steps = self._recipe.steps
+        learner.save_checkpoint()
+        if self._validate and self._recipe.weights:
+            self._score_start()
+        saved = time.monotonic()
+        bar = tqdm(stream, self._name, steps, initial=learner.step, unit="step", smoothing=0.02, disable=None)
+        for pairs in bar:
+            measures = learner.learn(pairs)
+            if measures is None:
+                continue
+            self._recent.append(measures)
+            step = learner.step
+            if step % LOG_STEPS == 0 or step == steps:
+                self._log_means()
+                bar.set_postfix(self._means(), refresh=False)
+            ends_a_part = step * VALIDATIONS // steps > (step - 1) * VALIDATIONS // steps
+            if self._validate and ends_a_part and step < steps:
+                self._save_and_score()
+            if time.monotonic() - saved >= checkpoint_seconds:
+                learner.save_checkpoint()
+                saved = time.monotonic()
+                if bar.disable:
+                    logger.info("step %d of %d: IoU %.3f", step, steps, self._means()["iou"])
+        learner.save_checkpoint()
+        self._save_and_score()
+        if learner.skipped:
+            logger.warning("%d steps were skipped because their loss was not finite", learner.skipped)
+
+
 def train(
     recipe: Recipe,
     data: Path,
     run: Path,
     resources: Resources | None = None,
-    validate: Callable[[Path], float] | None = None,
+    validate: Validate | None = None,
     models: Mapping[str, ModelSpec] | None = None,
 ) -> Path | None:
-    """Train, or carry on from the checkpoint in `run`, and return the main model's folder in the leading process.
+    """Train, or carry on from the checkpoint in `run`. The main process returns the main model's folder.
 
-    `validate` scores a model's folder. `models` replaces those that the recipe names.
+    `models` replaces those that the recipe names.
     """
-    resources, models = resources or Resources(), models or recipe_models(recipe)
+    resources = resources or Resources()
+    models = models or recipe_models(recipe)
     check_recipe(recipe, [model.network for model in models.values()])
     name, main = next(iter(models.items()))
     if (run / "models").exists() and not (run / "checkpoint.pt").exists():
         raise InputError(f"{run} holds models but no checkpoint to resume from: choose another output folder")
     if resources.threads:
         torch.set_num_threads(resources.threads)
-    with join_group(resources.device) as group:
+    with _full_disk_explained(run), join_group(resources.device) as group:
         if recipe.batch % group.size:
             raise InputError(f"a batch of {recipe.batch} cannot be shared equally by {group.size} processes")
         with group.one_first():
-            pools = load_pools(recipe, data, run / "frames")
-            learner = Learner(recipe, models, "; ".join(pool.summary() for pool in pools), run / "checkpoint.pt", group)
-        batches = Batches(Corpus(pools), main.network, recipe, group.rank, group.size)
+            subsets = load_subsets(recipe, data, run / "frames")
+            summary = "; ".join(subset.summary() for subset in subsets)
+            learner = Learner(recipe, models, summary, run / "checkpoint.pt", group)
+        batches = Batches(Corpus(subsets), main.network, recipe, group.rank, group.size)
         stream = batches.stream(learner.step, resources.loaders, group.device)
         if not group.is_main:
             for pairs in stream:
                 learner.learn(pairs)
             return None
-
         if learner.step:
             logger.info("resuming at step %d of %d", learner.step, recipe.steps)
-        recent: deque[dict[str, float]] = deque(maxlen=5 * LOG_STEPS)
-        with SummaryWriter(run / "logs", purge_step=learner.step + 1) as log:
-            learner.save_checkpoint()
-            saved = time.monotonic()
-            bar = tqdm(stream, name, recipe.steps, initial=learner.step, unit="step", smoothing=0.02, disable=None)
-            for pairs in bar:
-                if (measures := learner.learn(pairs)) is None:
-                    continue
-                recent.append(measures)
-                step = learner.step
-                if step % LOG_STEPS == 0 or step == recipe.steps:
-                    means = {key: fmean(each[key] for each in recent) for key in measures}
-                    bar.set_postfix(means, refresh=False)
-                    for key, value in {**means, "rate": rate_at(recipe.optimizer, (step - 1) / recipe.steps)}.items():
-                        log.add_scalar(f"train/{key}", value, step)
-                if validate and step * VALIDATIONS % recipe.steps < VALIDATIONS:
-                    learner.save_models(run / "models")
-                    log.add_scalar("validation/score", score := validate(run / "models" / name), step)
-                    logger.info("step %d: validation score %.3f", step, score)
-                if time.monotonic() - saved >= resources.checkpoint_seconds:
-                    learner.save_checkpoint()
-                    saved = time.monotonic()
-                    if bar.disable:
-                        logger.info(
-                            "step %d of %d: IoU %.3f", step, recipe.steps, fmean(each["iou"] for each in recent)
-                        )
-        learner.save_checkpoint()
-        learner.save_models(run / "models")
-        if learner.skipped:
-            logger.warning("%d steps were skipped because their loss was not finite", learner.skipped)
+        with open_log(run / "logs", learner.step + 1) as log:
+            _Supervisor(learner, run, log, validate).run(stream, resources.checkpoint_seconds)
     return run / "models" / name

@@ -9,16 +9,16 @@ from typing import Any
 
 import msgspec
 
+import siamtrack
 from siamtrack.core.errors import InputError
 from siamtrack.zoo import SHIPPED, Model, Name, find_model
-
-_DECIDING = ("**/*.py",)
 
 
 @cache
 def _code() -> bytes:
-    """The source that decides a model's boxes, since a change to it makes saved results stale too."""
-    return b"".join(path.read_bytes() for pattern in _DECIDING for path in sorted(SHIPPED.parent.glob(pattern)))
+    """All of siamtrack's source, since a change to it can make saved results stale too."""
+    package = Path(siamtrack.__file__).parent
+    return b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))
 
 
 def _fingerprint(model: Model, device: str) -> str:

@@ -48,7 +48,8 @@ def compare_masks(found: Mask, truth: Mask) -> tuple[float, float]:
         return (1.0, 1.0) if found.area == truth.area else (0.0, 0.0)
     first, second = _in_one_window(found, truth)
     overlap = np.count_nonzero(first & second) / np.count_nonzero(first | second)
-    first, second = _boundary(first), _boundary(second)
+    first = _boundary(first)
+    second = _boundary(second)
     if not first.any() or not second.any():  # a mask that fills the frame has no boundary
         return overlap, 1.0 if first.any() == second.any() else 0.0
     radius = math.ceil(TOLERANCE * math.hypot(*truth.size))

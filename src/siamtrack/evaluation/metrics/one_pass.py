@@ -10,7 +10,9 @@ from siamtrack.core.geometry import Array, iou, is_present
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.evaluation.metrics.measure import OVERALL, Curve, Run, count_within, ratio
 
-OVERLAPS, DISTANCES, SHARES = np.linspace(0, 1, 21), np.arange(51), np.arange(51) / 100
+OVERLAPS = np.linspace(0, 1, 21)  # the thresholds of the three curves
+DISTANCES = np.arange(51)
+SHARES = np.arange(51) / 100
 _PARTS = np.cumsum([1, len(OVERLAPS), len(DISTANCES), len(SHARES)])
 
 
@@ -39,8 +41,12 @@ class OnePass:
         if self.valid == "sized":
             return is_present(truth), (truth[:, :2] + (truth[:, 2:] - 1) / 2).min(1) > 0
         if self.valid == "finite":
-            return (np.isfinite(truth.sum(1)),) * 2
-        return (sequence.present if self.valid == "present" else truth.min(1) > 0,) * 2
+            valid = np.isfinite(truth.sum(1))
+        elif self.valid == "present":
+            valid = sequence.present
+        else:
+            valid = truth.min(1) > 0
+        return valid, valid
 
     def _curves(self, sequence: Sequence, boxes: Array) -> Array:
         truth = sequence.boxes
@@ -56,12 +62,18 @@ class OnePass:
             shares = np.sqrt((across / truth[:, 2]) ** 2 + (down / truth[:, 3]) ** 2)
         for_overlap, for_distance = self._validity(sequence)
         if self.omit_invalid:
-            overlaps, distances, shares = overlaps[for_overlap], distances[for_overlap], shares[for_overlap]
+            overlaps = overlaps[for_overlap]
+            distances = distances[for_overlap]
+            shares = shares[for_overlap]
         else:
-            overlaps[~for_overlap], shares[~for_distance] = 0, 0
+            overlaps[~for_overlap] = 0
+            shares[~for_distance] = 0
             distances[~for_distance] = np.inf if self.invalid_misses_precision else 0
-            if self.absent_misses and (absent := sequence.absent) is not None:
-                overlaps[absent], distances[absent], shares[absent] = 0, np.inf, np.inf
+            absent = sequence.absent
+            if self.absent_misses and absent is not None:
+                overlaps[absent] = 0
+                distances[absent] = np.inf
+                shares[absent] = np.inf
         frames = len(overlaps)
         success = frames - count_within(overlaps, OVERLAPS)
         counts = [np.array([frames]), success, count_within(distances, DISTANCES), count_within(shares, SHARES)]

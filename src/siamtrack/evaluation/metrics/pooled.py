@@ -21,7 +21,8 @@ class Pooled:
 
     def tally(self, sequence: Sequence, runs: list[Run]) -> dict[str, Array]:
         assert sequence.absent is not None
-        size, scored = np.array(sequence.size), ~sequence.absent
+        size = np.array(sequence.size)
+        scored = ~sequence.absent
         scored[0] = False
         overlaps = np.concatenate([iou(_clip(run.regions, size), _clip(sequence.boxes, size))[scored] for run in runs])
         tally = np.concatenate([[len(overlaps), overlaps.sum()], len(overlaps) - count_within(overlaps, OVERLAPS)])

@@ -17,11 +17,15 @@ CURVE_LENGTH = 400
 
 def _spans(corners: Array, rows: Array, last_column: int) -> tuple[Array, Array]:
     """The first and last pixel that convex quadrilaterals (R, 4, 2) fill in one row each."""
-    x0, y0, row = corners[..., 0], corners[..., 1], rows[:, None]
-    x1, y1 = np.roll(x0, 1, 1), np.roll(y0, 1, 1)
+    x0 = corners[..., 0]
+    y0 = corners[..., 1]
+    row = rows[:, None]
+    x1 = np.roll(x0, 1, 1)
+    y1 = np.roll(y0, 1, 1)
     crosses = (np.minimum(y0, y1) <= row) & (row <= np.maximum(y0, y1))
     crossing = np.floor(x0 + (row - y0) / np.where(y0 == y1, 1, y1 - y0) * (x1 - x0))
-    left, right = np.where(crosses, crossing, np.inf).min(1), np.where(crosses, crossing, -np.inf).max(1)
+    left = np.where(crosses, crossing, np.inf).min(1)
+    right = np.where(crosses, crossing, -np.inf).max(1)
     return np.where(left < right, np.maximum(left, 0), np.inf), np.minimum(right, last_column)
 
 
@@ -70,12 +74,13 @@ class Reset:
             # The published scores were made with frame bounds that differ by a pixel between the two measures.
             for_accuracy = raster_overlap(run.regions, sequence.polygons, (width, height))
             for_eao = raster_overlap(run.regions, sequence.polygons, (width - 1, height - 1))
-            settled = (run.codes == TRACKED) & (
-                np.convolve(run.codes == START, np.ones(BURN_IN))[: len(run.codes)] == 0
-            )
+            settled = run.codes == TRACKED
+            for start in np.flatnonzero(run.codes == START):
+                settled[start : start + BURN_IN] = False
             for name, tally in tallies.items():
                 frames = subsets[name]
-                counted, failures = frames & settled, frames & (run.codes == FAILURE)
+                counted = frames & settled
+                failures = frames & (run.codes == FAILURE)
                 totals = [for_accuracy[counted].sum(), counted.sum(), failures.sum(), frames.sum()]
                 tally += np.concatenate([totals, *_expected_overlaps(for_eao, run.codes, frames)]) / len(runs)
         return tallies
@@ -91,5 +96,6 @@ class Reset:
         }
 
     def curves(self, tally: Array) -> dict[str, Curve]:
-        lengths, curve = np.arange(CURVE_LENGTH) + 2, ratio(*np.split(tally[4:], 2))
+        lengths = np.arange(CURVE_LENGTH) + 2
+        curve = ratio(*np.split(tally[4:], 2))
         return {"eao": Curve("Expected overlap", "Sequence length", "Mean overlap", lengths, curve, "eao", EAO_SPAN)}

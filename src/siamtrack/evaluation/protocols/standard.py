@@ -18,7 +18,10 @@ def run_once(tracker: AnyTracker, sequence: Sequence, with_masks: bool = False) 
     """Start from the first frame that has a box, and never reset."""
     start = sequence.start
     first = Box(*sequence.boxes[start].tolist())
-    boxes, confidences, masks, seconds = [], [], [], []
+    boxes = []
+    confidences = []
+    masks = []
+    seconds = []
     for index, frame in enumerate(sequence.frames()):
         image = frame.image
         size = image.shape[1], image.shape[0]

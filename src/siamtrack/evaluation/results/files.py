@@ -10,8 +10,8 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.files import write_file
 from siamtrack.core.geometry import Array, as_polygon
-from siamtrack.datasets.catalogue import file_name, name_key
 from siamtrack.core.masks import Mask
+from siamtrack.datasets.catalogue import file_name, name_key
 from siamtrack.datasets.masks import MaskSource, write_masks
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.evaluation.metrics.measure import Run

@@ -13,7 +13,14 @@ from siamtrack.evaluation.metrics.pooled import Pooled
 from siamtrack.evaluation.metrics.reset import Reset
 from siamtrack.evaluation.metrics.sureness import Sureness
 from siamtrack.evaluation.results.comparison import Comparison, Tallies
-from siamtrack.evaluation.results.files import find_results, read_confidences, read_masks, read_run, result_path, version_path
+from siamtrack.evaluation.results.files import (
+    find_results,
+    read_confidences,
+    read_masks,
+    read_run,
+    result_path,
+    version_path,
+)
 from siamtrack.formats.boxes import read_text
 
 _OWN_MEASURES: dict[str, Measure] = {"vot2019": Reset(), "got10k": Pooled()}

@@ -15,18 +15,25 @@ from siamtrack.formats.boxes import read_boxes, read_rows
 
 def _members(sequence: Sequence, files: list[Path], times: Path) -> dict[str, str]:
     """One video's files in the zip, checked against its frames."""
-    name, frames, members = sequence.name, sequence.footage().expected_frames, {}
+    name = sequence.name
+    frames = sequence.footage().expected_frames
+    members = {}
     if len(files) not in (1, 3):
         raise InputError(f"{name} has {len(files)} runs, but the server takes 1, or 3 from a random tracker")
     for number, path in enumerate(files, 1):
-        if len(boxes := read_boxes(path)) != frames:
+        boxes = read_boxes(path)
+        if len(boxes) != frames:
             raise InputError(f"{path} has {len(boxes)} rows, but {sequence.source} has {frames} frames")
-        if not (finite := np.isfinite(boxes).all(1)).all():
+        finite = np.isfinite(boxes).all(1)
+        if not finite.all():
             raise InputError(f"{path}, line {finite.argmin() + 1}: the server needs a finite box for every frame")
         members[f"{name}/{name}_{number:03}.txt"] = format_boxes(boxes)
-    if len(seconds := read_rows(times, (len(files),))) != frames:
+    seconds = read_rows(times, (len(files),))
+    if len(seconds) != frames:
         raise InputError(f"{times} has {len(seconds)} rows, but {sequence.source} has {frames} frames")
-    return members | {f"{name}/{name}_time.txt": "".join(",".join(f"{x:.8f}" for x in row) + "\n" for row in seconds)}
+    lines = (",".join(f"{value:.8f}" for value in row) for row in seconds)
+    members[f"{name}/{name}_time.txt"] = "".join(f"{line}\n" for line in lines)
+    return members
 
 
 def write_submission(dataset: Dataset, results: Path, output: Path) -> None:
@@ -40,7 +47,6 @@ def write_submission(dataset: Dataset, results: Path, output: Path) -> None:
     check_outputs([output], [path for files in found.values() for path in files])
     with replacing(output) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
         for each in dataset.sequences:
-            for name, text in _members(
-                each, found[name_key(each.name)], times_path(results, "got10k", each.name)
-            ).items():
+            members = _members(each, found[name_key(each.name)], times_path(results, "got10k", each.name))
+            for name, text in members.items():
                 archive.writestr(name, text)

@@ -87,7 +87,8 @@ def tune(
 
     def objective(trial: optuna.Trial) -> float:
         chosen = {name: trial.suggest_float(name, *limits) for name, limits in space.items()}
-        if math.isnan(score := main_score(tuning, factory_for(values | chosen), pool)):
+        score = main_score(tuning, factory_for(values | chosen), pool)
+        if math.isnan(score):
             raise InputError("the tuning videos are too short to have a score under this benchmark's rule")
         return score
 

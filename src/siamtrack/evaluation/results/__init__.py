@@ -1,0 +1,1 @@
+"""Saved results: their files, their scores, and their submission to a server."""
