@@ -3,13 +3,13 @@
 from itertools import chain
 
 import av
-import cv2
 import numpy as np
+from scipy.ndimage import uniform_filter
 
 
 def moving(count):
     """Small frames that all differ."""
-    texture = cv2.blur(np.random.default_rng(0).integers(0, 255, (64, 96 + 2 * count, 3), np.uint8), (3, 3))
+    texture = uniform_filter(np.random.default_rng(0).integers(0, 255, (64, 96 + 2 * count, 3), np.uint8), (3, 3, 1))
     return [np.ascontiguousarray(texture[:, 2 * number : 2 * number + 96]) for number in range(count)]
 
 

@@ -10,10 +10,12 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from footages import encode, moving, table
 
+from siamtrack import InputError
 from siamtrack.core.geometry import iou
 from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.media import live, open_footage
@@ -141,9 +143,42 @@ def test_a_password_is_never_shown(cli):
     assert outcome.refused("http://127.0.0.1") and "s3cret" not in outcome.err
 
 
-def test_a_camera_gives_rgb_frames_until_it_stops(clip, monkeypatch):
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("http://cam.example/live?key=abc@secret", "http://cam.example"),
+        ("http://cam.example:8080?key=abc@secret", "http://cam.example"),
+        ("rtsp://me:se@cret@cam.example:554/live", "rtsp://cam.example:554"),
+        ("rtsp://me:secret@cam.example/live?key=abc@secret", "rtsp://..."),
+        ("rtsp://me:sec/ret@cam.example/live", "rtsp://..."),
+        ("rtsp://me:12#34@cam.example/live", "rtsp://..."),
+        ("rtsp://me:s@ec?ret@cam.example/live", "rtsp://..."),
+    ],
+)
+def test_no_part_of_a_secret_is_taken_for_the_host(address, shown):
+    assert live.Stream(address).name == shown  # which connects to nothing
+
+
+def test_a_live_source_takes_no_frame_rate(cli):
+    with streaming(b"") as address:
+        assert cli("track", address, "--box", "1,1,9,9", "--fps", 60).refused("live", "frame rate")
+
+
+def test_a_camera_gives_rgb_frames_until_it_stops(monkeypatch):
     monkeypatch.setattr(live, "MOST_LAG", 60)
+    pattern = live.Device("lavfi", "color=red:size=64x48:rate=10:duration=1,format=yuyv422", {})
+    monkeypatch.setattr(live, "camera_device", lambda camera: pattern)  # a device of FFmpeg's that needs no hardware
     faults = []
-    frames = list(live.Camera(str(clip.path)).frames(report=faults.append))  # OpenCV reads a file as it does a device
-    assert len(frames) == 24 and abs(frames[5].image.astype(int) - clip.frames[5]).mean() < 2
-    assert "stopped after frame 23" in faults[0]
+    frames = list(open_footage("camera:0").frames(on_damage=faults.append))
+    assert [frame.time for frame in frames] == pytest.approx([number / 10 for number in range(10)])
+    assert frames[5].image[9, 9].tolist() == pytest.approx([255, 0, 0], abs=4) and "stopped after frame 9" in faults[0]
+
+
+def test_each_system_has_its_driver_for_cameras(monkeypatch, tmp_path):
+    listed = [SimpleNamespace(name=name, media_types=[kind]) for name, kind in [("mic", "audio"), ("eye", "video")]]
+    monkeypatch.setattr(live.av, "enumerate_input_devices", lambda driver: listed)
+    assert live.camera_device(1, "linux")[:2] == ("v4l2", "/dev/video1")
+    assert live.camera_device(1, "darwin")[:2] == ("avfoundation", "1:none")
+    assert live.camera_device(0, "win32")[:2] == ("dshow", "video=eye") and live.camera_device(1, "win32") is None
+    with pytest.raises(InputError, match="is not there"):
+        list(live.Camera(str(tmp_path / "video0")))

@@ -1,15 +1,18 @@
+import pickle
 import socket
 import struct
 from fractions import Fraction
 
 import av
-import cv2
 import numpy as np
 import pytest
 from footages import damage, encode, moving, wipe
+from scipy.ndimage import uniform_filter
 
 from siamtrack import InputError
 from siamtrack.media import footage, open_footage, presenting
+from siamtrack.media.planes import planes_of
+from siamtrack.media.renumbering import current_numbers
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
 
@@ -66,14 +69,19 @@ def test_a_mirrored_video_is_shown_mirrored(tmp_path):
 @pytest.mark.parametrize(("space", "full"), [(1, False), (6, False), (6, True)])
 @pytest.mark.parametrize("matrix", [(1, 0, 0, 1), (0, 1, -1, 0), (-1, 0, 0, -1), (0, 1, 1, 0)])
 def test_a_large_frames_planes_give_the_crops_that_its_rgb_does(tmp_path, clip, monkeypatch, matrix, space, full):
-    encode(path := tmp_path / "a.mp4", [cv2.blur(clip.frames[0], (9, 9))], colorspace=space, color_range=1 + full)
+    encode(
+        path := tmp_path / "a.mp4",
+        [uniform_filter(clip.frames[0][:, :600], (9, 9, 1))],
+        colorspace=space,
+        color_range=1 + full,
+    )
     set_display_matrix(path, *matrix)
     (whole,) = VideoFile(path)
     monkeypatch.setattr(presenting, "WHOLE_PIXELS", 0)
     (planar,) = VideoFile(path)
     assert isinstance(planar.picture, presenting.PlanarPicture) and planar.picture.size == whole.picture.size
     assert np.abs(planar.image.astype(int) - whole.image).mean() < 2
-    for centre in ([150.3, 200.0], [5.0, 5.0]):
+    for centre in ([150.3, 200.0], [5.0, 5.0], np.array(whole.picture.size) - 9):
         first, second = (each.picture.crop(np.array(centre), 0.7, 96, (200, 30, 90)) for each in (whole, planar))
         assert np.abs(first.astype(int) - second).mean() < 2
 
@@ -156,7 +164,7 @@ def test_frames_after_damage_keep_their_numbers_and_times(tmp_path):
     encode(path := tmp_path / "a.mp4", moving(40), options={"g": "10", "bf": "0"})
     whole, faults = list(VideoFile(path)), []
     damage(path, range(14, 17))
-    frames = list(VideoFile(path).frames(report=faults.append))
+    frames = list(VideoFile(path).frames(on_damage=faults.append))
     assert "3 frames from frame 14" in faults[0] and len(frames) == 37
     assert all(
         (each.time, each.image.tobytes()) == (whole[each.number].time, whole[each.number].image.tobytes())
@@ -186,7 +194,15 @@ def test_a_hole_in_the_container_is_reported_and_read_past(tmp_path, name, codec
     )
     last, faults = list(VideoFile(path))[-1], []
     wipe(path, filler)
-    frames = list(VideoFile(path).frames(report=faults.append))
+    video = VideoFile(path)
+    frames = list(video.frames(on_damage=faults.append))
+    assert frames[-1].number == 299 and len(video.times) == 300
+    assert all(frame.time == pytest.approx(frame.number / 25) for frame in frames)
+    assert np.array_equal(next(VideoFile(path).frames(299)).image, last.image)
+    # Release 0.2.1 counted on past the hole, and its rows are known by their times.
+    counted = len(video.former_numbers()) - 1
+    assert counted < 270 and current_numbers(video, [3, counted], [3 / 25, last.time], "") == [3, 299]
+    assert current_numbers(video, [3, counted], [3 / 25, counted / 25], "") == [3, counted]
     assert "is damaged" in faults[0] and 200 < len(frames) < 270
     assert frames[-1].time == last.time and np.array_equal(frames[-1].image, last.image)
     assert len(list(VideoFile(path).frames(0, 100))) == 100
@@ -213,7 +229,7 @@ def test_a_file_that_was_cut_off_says_so(tmp_path, name):
     encode(path := tmp_path / name, moving(60), "mpeg4", {"g": "1", "qmin": "9", "qmax": "9"})
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     faults = []
-    assert 10 < len(list(VideoFile(path).frames(report=faults.append))) < 55 and "cut off" in faults[-1]
+    assert 10 < len(list(VideoFile(path).frames(on_damage=faults.append))) < 55 and "cut off" in faults[-1]
 
 
 def test_deep_grey_video_keeps_the_first_frames_levels(tmp_path):
@@ -243,6 +259,75 @@ def test_wide_pixels_are_made_square(tmp_path):
         stream.codec_context.sample_aspect_ratio = Fraction(2)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(marked())) + stream.encode())
     assert next(iter(VideoFile(tmp_path / "wide.mp4"))).image.shape == (32, 128, 3)
+    assert VideoFile(tmp_path / "wide.mp4").stored_size == (64, 32)
+    set_display_matrix(tmp_path / "wide.mp4", 0, 1, -1, 0)
+    assert (VideoFile(tmp_path / "wide.mp4").size, VideoFile(tmp_path / "wide.mp4").stored_size) == (
+        (32, 128),
+        (32, 64),
+    )
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.h264", "h264"), ("a.hevc", "hevc")])
+def test_a_bare_stream_has_the_rate_that_it_states(tmp_path, name, codec):
+    encode(tmp_path / name, moving(61), codec, rate=60)
+    video = open_footage(tmp_path / name)
+    assert video.fps == 60 and video.times[60] == pytest.approx(1) and list(video)[60].time == pytest.approx(1)
+
+
+def test_a_given_rate_retimes_a_video(tmp_path):
+    encode(path := tmp_path / "slow.mp4", moving(30))
+    video = pickle.loads(pickle.dumps(open_footage(path, 240)))
+    assert [frame.time for frame in video] == video.times == [number / 240 for number in range(30)]
+    assert next(video.frames(24)).time == 0.1 and video.number_at(0.1, "") == 24
+
+
+def flat_video(path, yuv, size=(64, 32), layout="yuv420p", **tags):
+    frame = av.VideoFrame(*size, layout)
+    for plane, value in zip(planes_of(frame), yuv, strict=True):
+        plane[:] = value
+    with av.open(path, "w") as container:
+        options = {"qp": "0", "preset": "ultrafast"}
+        stream = container.add_stream("h264", 25, options, width=size[0], height=size[1], pix_fmt=layout)
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        container.mux(stream.encode(frame) + stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("size", "green"), [((720, 576), (145, 54, 34)), ((1280, 720), (173, 42, 26)), ((1920, 1080), (173, 42, 26))]
+)
+def test_untagged_video_is_bt709_if_it_is_hd(tmp_path, size, green):
+    (frame,) = VideoFile(flat_video(tmp_path / "a.mp4", green, size))
+    for image in (frame.image, frame.picture.scaled((8, 8))):
+        assert image[4, 4].tolist() == pytest.approx([0, 255, 0], abs=3)
+
+
+@pytest.mark.parametrize("size", [(64, 32), (1920, 1080)])
+@pytest.mark.parametrize(("transfer", "white", "grey"), [(16, 0.58, 0.38), (18, 0.75, 0.38)])
+def test_hdr_is_tone_mapped(tmp_path, size, transfer, white, grey):
+    """The levels of white paper and of an 18% grey card are those of ITU-R BT.2408."""
+    for level, low, high in [(white, 230, 250), (grey, 100, 120), (1, 250, 255), (0, 0, 2)]:
+        yuv, tags = (round(64 + 876 * level), 512, 512), {"colorspace": 9, "color_primaries": 9, "color_trc": transfer}
+        (frame,) = VideoFile(flat_video(tmp_path / "a.mp4", yuv, size, "yuv420p10le", **tags))
+        for image in (frame.image, frame.picture.scaled((8, 8))):
+            assert low <= image.min() <= image.max() <= high
+
+
+@pytest.mark.parametrize("size", [(64, 32), (1920, 1080)])
+@pytest.mark.parametrize("space", [8, 10, 14])
+def test_a_colour_space_that_cannot_be_read_is_named_with_its_file(tmp_path, size, space):
+    with pytest.raises(InputError, match=r"odd\.mp4 has a colour space that cannot be read"):
+        list(VideoFile(flat_video(tmp_path / "odd.mp4", (99, 99, 99), size, colorspace=space)))
+
+
+def test_odd_names_are_read_or_refused_in_one_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("~clip.mp4", "x" * 246 + ".mp4"):
+        encode(tmp_path / name, moving(2))
+        assert len(list(open_footage(name))) == 2
+    with pytest.raises(InputError, match="xxx"):
+        open_footage("x" * 300 + ".mp4")
 
 
 def test_a_playlist_opens_no_connection(tmp_path):

@@ -15,7 +15,8 @@ from siamtrack.core.geometry import Box
 from siamtrack.formats.project import Project
 from siamtrack.formats.targets import Keyframe, Target
 from siamtrack.media.footage import ignore
-from siamtrack.media.images import ImageFiles, decode_image
+from siamtrack.media.images import ImageFiles
+from siamtrack.media.stills import decode_image
 from siamtrack.media.video import VideoFile
 from siamtrack.ui.previews import Previews
 from siamtrack.ui.viewer import Viewer
@@ -73,7 +74,7 @@ def test_any_order_of_frames_from_several_pages_gives_those_that_tracking_reads(
 def test_a_damaged_frame_is_refused_and_its_neighbours_are_shown(tmp_path):
     encode(path := tmp_path / "a.mp4", moving(60), options={"g": "10", "bf": "0"})
     damage(path, [18, 19])
-    readable = {frame.number: frame.image for frame in VideoFile(path).frames(report=ignore)}
+    readable = {frame.number: frame.image for frame in VideoFile(path).frames(on_damage=ignore)}
     with viewing(VideoFile(path)) as (viewer, _):
         for number in [19, *range(59, -1, -1), 18]:
             if number in (18, 19):

@@ -12,7 +12,8 @@ from siamtrack.core.files import Rename, write_file
 from siamtrack.core.geometry import Image, context_size
 from siamtrack.formats.rows import Row
 from siamtrack.media.footage import Footage, Frame
-from siamtrack.media.writing import encode_image, video_writer
+from siamtrack.media.stills import encode_image
+from siamtrack.media.writing import video_writer
 
 COLOURS = (40, 230, 70), (60, 170, 255), (255, 210, 40), (230, 110, 255), (40, 230, 220), (255, 150, 50)
 LOST = 255, 60, 50

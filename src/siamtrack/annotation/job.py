@@ -50,7 +50,7 @@ def _write_clips(footage: Footage, plan: Plan, rows: Rows, outputs: Outputs, ren
 def _write_plot(footage: Footage, annotation: Annotation, path: Path) -> None:
     from siamtrack.annotation.plot import draw_plot
 
-    first = None if footage.live else next(footage.frames(annotation.rows[0].frame, report=ignore))
+    first = None if footage.live else next(footage.frames(annotation.rows[0].frame, on_damage=ignore))
     write_file(path, draw_plot(annotation, first and first.image, path.suffix))
 
 

@@ -13,7 +13,7 @@ from siamtrack.core.geometry import checked_box
 from siamtrack.formats.rle import encode_mask
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import Keyframe, given_row
-from siamtrack.media.footage import Footage, Frame, Report, read_ahead, refuse
+from siamtrack.media.footage import Footage, Frame, OnDamage, read_ahead, refuse
 from siamtrack.tracker import MultiTracker, check_target_count
 from siamtrack.tracking.result import Result
 
@@ -155,17 +155,19 @@ def check_plan(footage: Footage, plan: Plan) -> None:
             checked_box(key.box, *footage.size)
 
 
-def _read_forwards(footage: Footage, legs: list[_Leg], report: Report) -> Iterator[Frame]:
+def _read_forwards(footage: Footage, legs: list[_Leg], on_damage: OnDamage) -> Iterator[Frame]:
     for first, last in _forward_runs(footage, legs):
-        yield from footage.frames(first, None if last == math.inf else int(last) + 1, report)
+        yield from footage.frames(first, None if last == math.inf else int(last) + 1, on_damage)
 
 
-def _read_backwards(footage: Footage, legs: list[_Leg], report: Report) -> Iterator[Frame]:
+def _read_backwards(footage: Footage, legs: list[_Leg], on_damage: OnDamage) -> Iterator[Frame]:
     for first, last in reversed(_runs(legs, 1)):
-        yield from footage.backwards(first, int(last) + 1, report)
+        yield from footage.backwards(first, int(last) + 1, on_damage)
 
 
-def follow(tracker: MultiTracker, footage: Footage, plan: Plan, report: Report = refuse) -> Generator[Step, None, None]:
+def follow(
+    tracker: MultiTracker, footage: Footage, plan: Plan, on_damage: OnDamage = refuse
+) -> Generator[Step, None, None]:
     """A step for each frame of each pass. `Plan.annotate` adds the rows of frames where a target is out of sight."""
     check_plan(footage, plan)
     forwards, backwards = _legs(plan)
@@ -176,7 +178,7 @@ def follow(tracker: MultiTracker, footage: Footage, plan: Plan, report: Report =
     def wanted(rows: Iterable[Row]) -> list[Row]:
         return sorted(row for row in rows if plan.covers(row.frame))
 
-    frames = _read_forwards(footage, forwards, report)
+    frames = _read_forwards(footage, forwards, on_damage)
     for frame, found in _sweep(tracker, frames if footage.live else read_ahead(frames), forwards, FORWARDS):
         rows = {}
         for leg, row in found:
@@ -185,7 +187,7 @@ def follow(tracker: MultiTracker, footage: Footage, plan: Plan, report: Report =
             rows[row.id] = row  # a keyframe's own row follows the one that was tracked up to it
         yield Step(frame, wanted(rows.values()), [])
 
-    frames = read_ahead(_read_backwards(footage, backwards, report))
+    frames = read_ahead(_read_backwards(footage, backwards, on_damage))
     for frame, found in _sweep(tracker, frames, backwards, BACKWARDS):
         new, revised = [], []
         for leg, row in found:

@@ -6,8 +6,6 @@ from typing import Any
 
 import click
 
-from siamtrack.media.footage import DEFAULT_FPS
-
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
 Decorator = Callable[[Any], Any]
@@ -22,7 +20,7 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-fps = click.option("--fps", type=float, default=DEFAULT_FPS, help="For a folder of frames.")
+fps = click.option("--fps", type=float, help="The rate at which the frames were taken.  [default: the source's own]")
 model = click.option("--model", default="base", help="A shipped model's name, or a model's folder.")
 device = click.option("--device", default="cpu", help="cpu, cuda or cuda:N.")
 weights_and_settings = together(

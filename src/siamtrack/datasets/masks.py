@@ -13,7 +13,7 @@ from siamtrack.core.errors import InputError, reason
 from siamtrack.core.files import replacing
 from siamtrack.core.geometry import Array
 from siamtrack.core.masks import Mask
-from siamtrack.media.images import list_files
+from siamtrack.media.folders import list_files
 
 VOID = 255  # DAVIS's palette index for pixels that belong to no one target
 _MEMBER = "masks.npy"  # frames x height x width

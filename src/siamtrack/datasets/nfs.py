@@ -6,7 +6,7 @@ from pathlib import Path
 from siamtrack.datasets.catalogue import Entry, catalogue, loose_labels, official
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.formats.boxes import read_boxes
-from siamtrack.media.images import IMAGE_SUFFIXES, list_files
+from siamtrack.media.folders import IMAGE_SUFFIXES, list_files
 
 LABELS = "*/30/*.txt"
 RATIO = 8  # 240 frames a second to 30

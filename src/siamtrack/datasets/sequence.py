@@ -10,8 +10,9 @@ from siamtrack.core.geometry import Array, is_present
 from siamtrack.core.masks import Mask
 from siamtrack.datasets.masks import MaskSource
 from siamtrack.media import open_footage
+from siamtrack.media.folders import IMAGE_SUFFIXES, list_files
 from siamtrack.media.footage import Footage, Frame
-from siamtrack.media.images import IMAGE_SUFFIXES, ImageFiles, list_files
+from siamtrack.media.images import ImageFiles
 
 
 class MissingFrames(InputError):

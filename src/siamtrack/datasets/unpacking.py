@@ -12,8 +12,7 @@ from siamtrack.core.files import write_file
 from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.media.footage import Frame
-from siamtrack.media.images import decode_image
-from siamtrack.media.writing import encode_image
+from siamtrack.media.stills import decode_image, encode_image
 
 
 def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[ImageLocation]:

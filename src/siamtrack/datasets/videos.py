@@ -7,7 +7,7 @@ from siamtrack.core.geometry import Array
 from siamtrack.datasets.masks import MaskSource
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.formats.boxes import NoRows, read_boxes
-from siamtrack.media.images import list_files
+from siamtrack.media.folders import list_files
 from siamtrack.media.video import VIDEO_SUFFIXES
 
 BOX_SUFFIXES = {".txt", ".csv"}

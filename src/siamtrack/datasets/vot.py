@@ -11,7 +11,7 @@ from siamtrack.datasets.catalogue import Entry, catalogue, loose_labels, officia
 from siamtrack.datasets.sequence import Dataset, Sequence
 from siamtrack.formats.boxes import read_flags, read_rows, read_text
 from siamtrack.media import open_footage
-from siamtrack.media.images import IMAGE_SUFFIXES, list_files
+from siamtrack.media.folders import IMAGE_SUFFIXES, list_files
 
 TAGS = ("camera_motion", "illum_change", "motion_change", "size_change", "occlusion")
 

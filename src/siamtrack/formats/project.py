@@ -104,9 +104,7 @@ class Project:
             if not self._one("SELECT 1 FROM project"):
                 database.execute("INSERT INTO project VALUES (?, ?, ?, ?, 0)", (self.footage.name, *shape))
             video, *saved, step = self._one("SELECT * FROM project")
-            # siamtrack 0.2.0 counted too few frames in some videos that are not regular.
-            recounted = saved[2] < self.count and video == self.footage.name and not self.footage.regular
-            if (*saved[:2], self.count if recounted else saved[2]) != shape:
+            if tuple(saved) != shape:
                 found = "{} ({}x{}, {} frames)"
                 raise InputError(
                     f"{self.path} belongs to {found.format(video, *saved)}, "

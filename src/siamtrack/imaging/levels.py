@@ -5,6 +5,35 @@ import numpy as np
 from siamtrack.core.geometry import Array
 
 
+def _local_medians(image: Array) -> Array:
+    """The median of each 3x3 square, away from the border, where thermal cameras keep rows of their own data."""
+    inner = image[2:-2, 2:-2]
+    height, width = inner.shape[:2]
+    shifted = [inner[y : height - 2 + y, x : width - 2 + x] for y in range(3) for x in range(3)]
+    return np.partition(np.stack(shifted, -1), 4)[..., 4]
+
+
+def _usual_range(image: Array) -> tuple[float, float]:
+    """The lowest and highest value, leaving out stuck pixels.
+
+    A percentile would also leave out a small target, which differs from stuck pixels in that it fills a 3x3 square.
+    """
+    values = image[np.isfinite(image)]
+    if not values.size:
+        return 0.0, 0.0
+    if image.ndim >= 2 and min(image.shape[:2]) >= 16:
+        medians = _local_medians(image)
+        medians = medians[np.isfinite(medians)]
+        if image.dtype.kind != "f":  # a cluster of dead pixels is at an end of the type's range
+            limits = np.iinfo(image.dtype)
+            alive = medians[(medians > limits.min) & (medians < limits.max)]
+            medians = alive if alive.size > 0.99 * medians.size else medians
+        low, high = (float(medians.min()), float(medians.max())) if medians.size else (0.0, 0.0)
+        if high > low:
+            values = values[(values >= low - (high - low)) & (values <= high + (high - low))]
+    return float(values.min()), float(values.max())
+
+
 class Levels:
     """One mapping to eight bits for a whole sequence of deeper frames, chosen on its first.
 
@@ -15,12 +44,12 @@ class Levels:
     _MARGIN = 24  # grey levels at each end, for those values
 
     def __init__(self, first: Array) -> None:
-        values = first[np.isfinite(first)] if first.dtype.kind == "f" else first
-        self._low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+        self._low, high = _usual_range(first)
         self._span = high - self._low
         scales = [65535] if first.dtype == np.uint16 else [1, 255, 65535]
         fitting = [scale for scale in scales if self._low >= 0 and high <= scale]
-        self._scale = fitting[0] if fitting and (self._span >= fitting[0] / 4 or not self._span) else None
+        fills_range = fitting and (self._span >= fitting[0] / 4 or not self._span)
+        self._scale = fitting[0] if fills_range else None
         self._table = self._map(np.arange(65536))
 
     def _map(self, values: Array) -> Array:

@@ -16,7 +16,7 @@ from siamtrack.imaging.picture import Picture
 
 DEFAULT_FPS = 30.0
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
-Report = Callable[[str], None]  # is told of frames that cannot be read
+OnDamage = Callable[[str], None]  # is called with a message about frames that cannot be read
 
 
 def refuse(fault: str) -> NoReturn:
@@ -58,13 +58,13 @@ class Footage:
         """The time of every frame, which may take a pass over the file."""
         raise NotImplementedError
 
-    def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
+    def frames(self, start: int = 0, stop: int | None = None, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         """The frames from number `start` to just before `stop`."""
         raise NotImplementedError
 
     def approach(self, start: int) -> Iterator[Frame | None]:
         """The readable frames from `start` on, after a None for each one that is decoded only to get there."""
-        return self.frames(start, report=ignore)
+        return self.frames(start, on_damage=ignore)
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames()
@@ -72,7 +72,12 @@ class Footage:
     @cached_property
     def size(self) -> tuple[int, int]:
         """The frames' width and height."""
-        return next(self.frames(report=ignore)).picture.size
+        return next(self.frames(on_damage=ignore)).picture.size
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        """The upright frames' width and height in the file's own pixels, which need not be square."""
+        return self.size
 
     def check_number(self, number: int) -> None:
         if number >= len(self.times):
@@ -90,27 +95,26 @@ class Footage:
         """The last frame up to `number` that can be read without decoding those before it."""
         return number
 
-    @property
-    def regular(self) -> bool:
-        """Whether each frame has a stamp of its own, and none is missing."""
-        return True
+    def former_numbers(self) -> Sequence[int]:
+        """Today's number for each frame as siamtrack 0.2.1 counted them. See `renumbering`."""
+        return range(len(self.times))
 
     def frame_name(self, number: int) -> str:
         """What data set formats call a frame's picture."""
         return f"frame_{number:06d}.jpg"
 
-    def backwards(self, start: int, stop: int, report: Report = refuse) -> Iterator[Frame]:
+    def backwards(self, start: int, stop: int, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         """The same frames as `frames`, last first.
 
         A video decodes only forwards, so each group of frames waits in a temporary file and not in memory.
         """
-        first = next(self.frames(report=ignore))
+        first = next(self.frames(on_damage=ignore))
         most = max(1, SPILL_BYTES // len(pickle.dumps(first)))
         while stop > start:
             begin = max(start, stop - most, self.entry(max(0, stop - 32)))
             with tempfile.TemporaryFile() as file:
                 places = []
-                for frame in self.frames(begin, stop, report):
+                for frame in self.frames(begin, stop, on_damage):
                     places.append(file.tell())
                     pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
                 for place in reversed(places):

@@ -2,18 +2,19 @@
 
 import queue
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import count
+from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import NamedTuple
 
-import cv2
+import av
+from av.container import InputContainer
 
 from siamtrack.core.errors import InputError
-from siamtrack.imaging.picture import Pictures
 from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
-from siamtrack.media.footage import DEFAULT_FPS, Footage, Frame, Report, ignore, refuse
+from siamtrack.media.footage import DEFAULT_FPS, Footage, Frame, OnDamage, ignore, refuse
 from siamtrack.media.presenting import Presenter
 
 SCHEMES = ("http", "https", "rtmp", "rtmps", "rtp", "rtsp", "rtsps", "srt", "tcp", "udp")
@@ -28,6 +29,7 @@ class Live(Footage):
     live = True
     _fps = DEFAULT_FPS
     _recorded = False  # a file on a server, which can wait
+    _stored_size: tuple[int, int] | None = None
 
     @property
     def fps(self) -> float:
@@ -42,16 +44,33 @@ class Live(Footage):
     def times(self) -> Sequence[float]:
         raise InputError(f"{self.name} is live, so it can be read only once, forwards")
 
-    def _receive(self, report: Report) -> Iterator[Frame]:
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return self._stored_size or self.size
+
+    def _receive(self, on_damage: OnDamage) -> Iterator[Frame]:
         raise NotImplementedError
 
-    def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
+    def _decode(self, container: InputContainer, stream: av.VideoStream, on_break: OnDamage) -> Iterator[Frame]:
+        self._fps = frame_rate(stream)
+        stream.codec_context.thread_type = "SLICE"  # threads that each take a frame would hold the newest ones back
+        clock = Clock(stream)
+        presenter = None
+        # A stream that is joined midway starts with packets that cannot be decoded.
+        for number, frame in enumerate(decode(stream, packets(container, stream, on_break), ignore)):
+            presenter = presenter or Presenter(stream, frame, self.name)
+            self._stored_size = presenter.stored_size
+            yield Frame(number, clock(frame.pts), presenter(frame))
+        if presenter is None:
+            raise InputError(f"{self.name} sent no frames")
+
+    def frames(self, start: int = 0, stop: int | None = None, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         waiting: queue.Queue[Frame | Exception | None] = queue.Queue(_WAITING)
         done = threading.Event()
 
         def pump() -> None:
             try:
-                for frame in self._receive(report):
+                for frame in self._receive(on_damage):
                     waiting.put(frame)
                     if done.is_set():
                         return
@@ -60,20 +79,26 @@ class Live(Footage):
                 waiting.put(error)
 
         # A daemon, because a read from a silent network cannot be interrupted.
-        (reader := threading.Thread(target=pump, daemon=True)).start()
-        began, caught_up = 0.0, True
+        reader = threading.Thread(target=pump, daemon=True)
+        reader.start()
+        began = 0.0  # when frame 0 was due
+        caught_up = True
         try:
-            while isinstance(frame := waiting.get(), Frame) and (stop is None or frame.number < stop):
+            while True:
+                frame = waiting.get()
+                if isinstance(frame, Exception):
+                    raise frame
+                if frame is None or (stop is not None and frame.number >= stop):
+                    return
                 self.size = frame.picture.size
                 if frame.number < start:
                     continue
-                # A delay that had to be waited for is the source's own, as between the segments of a playlist.
-                began = time.monotonic() - frame.time if caught_up else began
-                if self._recorded or time.monotonic() - began - frame.time <= MOST_LAG or waiting.qsize() < 2:
+                if caught_up:  # a delay that had to be waited for is the source's own, as between a playlist's segments
+                    began = time.monotonic() - frame.time
+                lag = time.monotonic() - began - frame.time
+                if self._recorded or lag <= MOST_LAG or waiting.qsize() < 2:
                     yield frame
                 caught_up = waiting.empty()
-            if isinstance(frame, Exception):
-                raise frame
         finally:
             done.set()
             with suppress(queue.Empty):
@@ -82,52 +107,75 @@ class Live(Footage):
             reader.join(0.5)
 
 
+def _host(rest: str) -> str:
+    """The host in what follows an address's scheme, or nothing if it cannot be told from a secret.
+
+    People paste passwords and keys with any character in them, so an @ may end a password or lie inside a key.
+    """
+    authority, *path = re.split(r"[/?#]", rest, maxsplit=1)
+    host = authority.rpartition("@")[2]
+    if path and "@" in path[0] and ":" in authority:
+        # In me:12/34@host, what looks like a port is the start of a password, and in me:a@b/c@host so is the host.
+        name, _, port = host.partition(":")
+        return name if "@" not in authority and port.isdecimal() and "." in name else ""
+    return host
+
+
 class Stream(Live):
     def __init__(self, address: str) -> None:
         scheme, _, rest = address.partition("://")
         if scheme.lower() not in SCHEMES:
             raise InputError(f"a stream's address starts with one of {', '.join(SCHEMES)}, got {scheme!r}")
         self._address = f"{scheme.lower()}://{rest}"
-        host = re.split(r"[/?#]", rest.rpartition("@")[2])[0]
-        self.name = f"{scheme.lower()}://{host}"  # the rest may hold a password or a key
+        self.name = f"{scheme.lower()}://{_host(rest) or '...'}"
 
-    def _receive(self, report: Report) -> Iterator[Frame]:
-        def broken(fault: str) -> None:
+    def _receive(self, on_damage: OnDamage) -> Iterator[Frame]:
+        def on_break(fault: str) -> None:
             if not self._address.startswith(("udp", "rtp")):  # these have no other way to end
                 silent = re.search("exit|timed out", fault)  # PyAV's words for it differ between versions
-                report(f"{self.name} broke off: {'it fell silent' if silent else fault}")
+                on_damage(f"{self.name} broke off: {'it fell silent' if silent else fault}")
 
-        with open_video(self._address, self.name, ",".join([*SCHEMES, "tls", "crypto"]), SILENCE) as (
-            container,
-            stream,
-        ):
-            self._fps, self._recorded = frame_rate(stream), (container.duration or 0) > 0
-            stream.codec_context.thread_type = "SLICE"  # threads that each take a frame would hold the newest ones back
-            clock, show = Clock(stream), None
-            # A stream that is joined midway starts with packets that cannot be decoded.
-            for number, frame in enumerate(decode(stream, packets(container, stream, broken), ignore)):
-                show = show or Presenter(stream, frame, self.name)
-                yield Frame(number, clock(frame.pts), show(frame))
-            if show is None:
-                raise InputError(f"{self.name} sent no frames")
+        protocols = ",".join([*SCHEMES, "tls", "crypto"])
+        with open_video(self._address, self.name, protocols, SILENCE) as (container, stream):
+            self._recorded = (container.duration or 0) > 0
+            yield from self._decode(container, stream, on_break)
+
+
+class Device(NamedTuple):
+    """How FFmpeg opens a camera."""
+
+    driver: str
+    address: str
+    settings: dict[str, str]
+
+
+def camera_device(camera: int | str, platform: str = sys.platform) -> Device | None:
+    """The camera of a number or a device's path. None if Windows lists no such one."""
+    if platform == "darwin":
+        return Device("avfoundation", f"{camera}:none", {"framerate": "30"})  # few cameras offer FFmpeg's own 29.97
+    if platform == "win32":
+        names = [each.name for each in av.enumerate_input_devices("dshow") if "video" in each.media_types]
+        return Device("dshow", f"video={names[int(camera)]}", {}) if int(camera) < len(names) else None
+    return Device("v4l2", camera if isinstance(camera, str) else f"/dev/video{camera}", {})
 
 
 class Camera(Live):
-    def __init__(self, device: int | str) -> None:
-        self._device, self.name = device, f"camera {device}"
+    def __init__(self, camera: int | str) -> None:
+        self._camera = camera
+        self.name = f"camera {camera}"
 
-    def _receive(self, report: Report) -> Iterator[Frame]:
-        capture, pictures, began = cv2.VideoCapture(self._device), Pictures(bgr=True), None
-        try:
-            self._fps = max(capture.get(cv2.CAP_PROP_FPS), 0) or DEFAULT_FPS
-            for number in count():
-                found, array = capture.read()
-                if not found and not number:
-                    raise InputError(f"{self.name} is not there, is in use, or may not be used")
-                if not found:
-                    return report(f"{self.name} stopped after frame {number - 1}")
-                now = time.monotonic()
-                began = began or now
-                yield Frame(number, now - began, pictures(array))
-        finally:
-            capture.release()
+    def _open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
+        device = camera_device(self._camera)
+        if device is None:
+            raise InputError(f"there is no {self.name}")
+        return open_video(device.address, self.name, "file", SILENCE, device.driver, device.settings)
+
+    def _receive(self, on_damage: OnDamage) -> Iterator[Frame]:
+        with ExitStack() as stack:
+            try:
+                container, stream = stack.enter_context(self._open())
+            except (InputError, av.FFmpegError):
+                raise InputError(f"{self.name} is not there, is in use, or may not be used") from None
+            for frame in self._decode(container, stream, ignore):
+                yield frame
+            on_damage(f"{self.name} stopped after frame {frame.number}")

@@ -1,23 +1,24 @@
 """Show decoded video frames as a player does: upright, with square pixels and true colours."""
 
 import struct
-from functools import cache, lru_cache
-from typing import cast
+from functools import cached_property, lru_cache
 
 import av
-import cv2
 import numpy as np
 import PIL.Image
 from av.video.reformatter import VideoReformatter
 
+from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, Image
-from siamtrack.imaging.picture import ArrayPicture, Colour, Picture, Pictures, check_size
+from siamtrack.imaging.picture import BLACK, ArrayPicture, Colour, Picture, Pictures, check_size
 from siamtrack.imaging.resampling import resample
+from siamtrack.media.colour import ColourTags, rgb_to_yuv, tone_map, yuv_to_rgb
+from siamtrack.media.planes import frame_from_planes, padded_planes
 
 # Up to this size a frame is converted whole, at little cost, so its boxes are those that any program's frames give.
 WHOLE_PIXELS = 1280 * 720
 _PLANAR = {f"{family}{sampling}p" for family in ("yuv", "yuvj") for sampling in (420, 422, 444)}
-_RED_AND_BLUE = {1: (0.2126, 0.0722), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}  # by FFmpeg's colour space; else BT.601
+_fill_values = lru_cache(1024)(rgb_to_yuv)
 
 
 def _orient(image: Array, turn: Array) -> Array:
@@ -36,70 +37,125 @@ def _display_turn(frame: av.VideoFrame) -> Array:
     return turn if np.abs(turn).sum() == 2 else np.eye(2, dtype=int)
 
 
-@cache
-def _to_rgb(space: int, full: bool) -> Array:
-    """The 3x4 map from Y, U, V and 1 to RGB."""
-    red, blue = _RED_AND_BLUE.get(space, (0.299, 0.114))
-    green = 1 - red - blue
-    mix = np.array([[1, 0, 1 - red], [1, -blue * (1 - blue) / green, -red * (1 - red) / green], [1, 1 - blue, 0]])
-    mix *= [1, 2, 2] if full else [255 / 219, 510 / 224, 510 / 224]
-    return np.column_stack([mix, -mix @ [0 if full else 16, 128, 128]])
-
-
-@lru_cache(1024)
-def _from_rgb(space: int, full: bool, colour: Colour) -> list[float]:
-    matrix = _to_rgb(space, full)
-    return np.linalg.solve(matrix[:, :3], colour - matrix[:, 3]).tolist()
+def _unturned(window: Box, turn: Array, size: tuple[int, int]) -> Box:
+    """Where a window of the upright picture of `size` lies before the turn."""
+    x, y, w, h = window
+    across, down = turn.sum(1).tolist()
+    if across < 0:
+        x = size[0] - x - w
+    if down < 0:
+        y = size[1] - y - h
+    return Box(x, y, w, h) if turn[0, 0] else Box(y, x, h, w)
 
 
 class PlanarPicture(Picture):
-    """A decoder's own Y, U and V planes."""
+    """A decoder's own Y, U and V planes, of eight bits."""
 
-    def __init__(self, frame: av.VideoFrame, stored: tuple[int, int], turn: Array) -> None:
-        self._planes = [
-            np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
-            for plane in frame.planes
-        ]
-        self._coding = frame.colorspace, frame.color_range == 2 or frame.format.name.startswith("yuvj")
-        self._stored, self._turn = stored, turn
-        self.size = stored if turn[0, 0] else stored[::-1]
+    def __init__(self, frame: av.VideoFrame, tags: ColourTags, square: tuple[int, int], turn: Array) -> None:
+        self._planes = padded_planes(frame)
+        self._widths = [plane.width for plane in frame.planes]
+        self._layout = frame.format.name
+        self._tags = tags
+        self._square = square  # the size with square pixels, before the turn
+        self._turn = turn
+        self.size = square if turn[0, 0] else square[::-1]
 
     def _sample_plane(self, number: int, window: Box, size: tuple[int, int], fill: Colour) -> Array:
-        plane = _orient(self._planes[number], self._turn)
-        across = plane.shape[1] / self.size[0]
-        down = plane.shape[0] / self.size[1]
-        within = Box(window.x * across, window.y * down, window.w * across, window.h * down)
-        padding = min(max(round(_from_rgb(*self._coding, fill)[number]), 0), 255)
-        return resample(plane[..., None], within, size, (padding,))[..., 0]
-
-    def _as_rgb(self, planes: list[Array]) -> Image:
-        matrix = _to_rgb(*self._coding)
-        merged = PIL.Image.merge("RGB", [PIL.Image.fromarray(plane) for plane in planes])
-        return np.asarray(merged.convert("RGB", tuple(matrix.flat)))
+        plane = self._planes[number]
+        width = self._widths[number]
+        x, y, w, h = _unturned(window, self._turn, self.size)
+        across = width / self._square[0]
+        down = len(plane) / self._square[1]
+        if (x + w) * across > width - 1:  # cutting the unused pixels off costs a copy, so only where they would be read
+            plane = plane[:, :width]
+        within = Box(x * across, y * down, w * across, h * down)
+        padding = _fill_values(self._tags, fill)[number]
+        sampled = resample(plane[..., None], within, size if self._turn[0, 0] else size[::-1], (padding,))
+        return _orient(sampled[..., 0], self._turn)
 
     def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
-        return self._as_rgb([self._sample_plane(number, window, size, fill) for number in range(3)])
+        planes = [PIL.Image.fromarray(self._sample_plane(number, window, size, fill)) for number in range(3)]
+        return np.asarray(PIL.Image.merge("RGB", planes).convert("RGB", tuple(yuv_to_rgb(self._tags).flat)))
 
     def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
-        return self._sample_plane(0, window, size, (0, 0, 0)).astype(np.float32)
+        return self._sample_plane(0, window, size, BLACK).astype(np.float32)
 
     def rgb(self) -> Image:
-        planes = [each if each.shape[::-1] == self._stored else cv2.resize(each, self._stored) for each in self._planes]
-        return cv2.transform(cv2.merge([_orient(plane, self._turn) for plane in planes]), _to_rgb(*self._coding))
+        planes = [plane[:, :width] for plane, width in zip(self._planes, self._widths, strict=True)]
+        frame = frame_from_planes(planes, self._layout)
+        frame.colorspace = self._tags.matrix
+        frame.color_range = self._tags.range
+        return _upright_array(frame.reformat(*self._square, "rgb24"), self._turn)
+
+
+class HdrPicture(Picture):
+    """The tracker's crops are of the signal as it is coded. The whole picture, which people see, is tone-mapped."""
+
+    def __init__(self, coded: Picture, tags: ColourTags) -> None:
+        self._coded = coded
+        self._tags = tags
+        self.size = coded.size
+
+    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
+        return self._coded.sample(window, size, fill)
+
+    def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
+        return self._coded.sample_grey(window, size)
+
+    @cached_property
+    def overview(self) -> Image:
+        return self._coded.overview
+
+    def scaled(self, size: tuple[int, int]) -> Image:
+        return tone_map(self._coded.scaled(size), self._tags)
+
+    def rgb(self) -> Image:
+        return tone_map(self._coded.rgb(), self._tags)
+
+
+def _upright_array(frame: av.VideoFrame, turn: Array) -> Array:
+    array = frame.to_ndarray()
+    if turn[0, 0] == turn[1, 1] == 1:
+        return array
+    # Whole pixels are moved many times faster than their channels one by one.
+    pixel = np.dtype((np.void, array[0, 0].nbytes))
+    pixels = array.reshape(frame.height, -1).view(pixel)
+    turned = np.ascontiguousarray(_orient(pixels, turn))
+    return turned.view(array.dtype).reshape(*turned.shape, *array.shape[2:])
 
 
 class Presenter:
     """Gives every frame of a stream the size, the rotation and the grey levels of its first."""
 
     def __init__(self, stream: av.VideoStream, first: av.VideoFrame, origin: object) -> None:
-        self._stored = max(1, round(first.width * (stream.sample_aspect_ratio or 1))), first.height
-        check_size(*self._stored, origin)
-        self._turn, self._deep, self._reformatter = _display_turn(first), Pictures(), VideoReformatter()
+        width = max(1, round(first.width * (stream.sample_aspect_ratio or 1)))
+        check_size(width, first.height, origin)
+        self.square = width, first.height  # the size with square pixels, before the turn
+        self.turn = _display_turn(first)
+        self.tags = ColourTags.of(first, origin)
+        self.stored_size = (first.width, first.height) if self.turn[0, 0] else (first.height, first.width)
+        self._origin = origin
+        self._levels = Pictures()
+        self._reformatter = VideoReformatter()
         self(first)
 
     def __call__(self, frame: av.VideoFrame) -> Picture:
-        if frame.format.name in _PLANAR and frame.width * frame.height > WHOLE_PIXELS:
-            return PlanarPicture(frame, self._stored, self._turn)
-        deep = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
-        array = self._reformatter.reformat(frame, *self._stored, "gray16le" if deep else "rgb24").to_ndarray()
-        return (self._deep if deep else ArrayPicture)(_orient(array, self._turn))
+        try:
+            picture = self._coded(frame)
+        except av.FFmpegError as error:
+            raise InputError(f"{self._origin} has a colour space that cannot be read: {error.strerror}") from None
+        return HdrPicture(picture, self.tags) if self.tags.is_hdr else picture
+
+    def _coded(self, frame: av.VideoFrame) -> Picture:
+        tags = ColourTags.of(frame, self._origin)
+        layout = frame.format
+        if not layout.is_rgb:
+            frame.colorspace = tags.matrix
+        if layout.name.startswith("gray") and layout.components[0].bits > 8:
+            return self._levels(_upright_array(self._reformatter.reformat(frame, *self.square, "gray16le"), self.turn))
+        if frame.width * frame.height > WHOLE_PIXELS:
+            if layout.name in _PLANAR:
+                return PlanarPicture(frame, tags, self.square, self.turn)
+            if layout.name.startswith("yuv"):  # of more bits
+                return PlanarPicture(self._reformatter.reformat(frame, format="yuv420p"), tags, self.square, self.turn)
+        return ArrayPicture(_upright_array(self._reformatter.reformat(frame, *self.square, "rgb24"), self.turn))

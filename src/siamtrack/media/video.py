@@ -1,84 +1,103 @@
 """Read a video file from any frame on."""
 
 import logging
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from itertools import chain, count, dropwhile, islice
+from itertools import chain, dropwhile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 
 from siamtrack.core.errors import InputError
-from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
-from siamtrack.media.footage import Footage, Frame, Report, ignore, refuse
-from siamtrack.media.index import Index, Survey
+from siamtrack.media.decoding import decode, frame_rate, open_video, packets
+from siamtrack.media.footage import Footage, Frame, OnDamage, ignore, refuse
+from siamtrack.media.index import Index, Survey, build_index
+from siamtrack.media.numbering import FrameCounter
 from siamtrack.media.presenting import Presenter
 
 logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
 _SKIPPING = {"h264", "hevc", "mpeg2video", "mpeg4"}  # decoders that can stop skipping frames again, as AV1's cannot
-_PROBE = 24  # frames that are decoded to see whether each packet is one frame
+
+
+class _Header(NamedTuple):
+    fps: float
+    frames: int  # 0 if it is not stated
+
+
+class _Decoded(NamedTuple):
+    number: int
+    time: float  # by the file's own stamps
+    frame: av.VideoFrame
+    presenter: Presenter
 
 
 class VideoFile(Footage):
-    """The main video stream of a file."""
+    """The main video stream of a file. With `fps`, frame n is at n / fps seconds, whatever the file says."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.paths, self.name = path, [path], path.name
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.path = path
+        self.paths = [path]
+        self.name = path.name
+        self._fps = fps
 
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return VideoFile, (self.path,)  # a decoded frame cannot be sent to another process
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VideoFile, (self.path, self._fps)  # a decoded frame cannot be sent to another process
 
     def _open(self) -> AbstractContextManager[tuple[InputContainer, av.VideoStream]]:
         return open_video(str(self.path.absolute()), self.path, "file")
 
     @cached_property
-    def _header(self) -> tuple[float, int]:
+    def _header(self) -> _Header:
         with self._open() as (_, stream):
-            return frame_rate(stream), stream.frames
+            return _Header(frame_rate(stream), stream.frames)
 
     @property
     def fps(self) -> float:
-        return self._header[0]
+        return self._fps or self._header.fps
 
     @property
     def expected_frames(self) -> int:
-        return self._header[1]
+        return self._header.frames
 
-    @property
+    @cached_property
     def times(self) -> Sequence[float]:
-        return self._index.times
+        return [self._time(number, time) for number, time in enumerate(self._index.times)]
+
+    def _time(self, number: int, stated: float) -> float:
+        return number / self._fps if self._fps else stated
 
     @property
-    def regular(self) -> bool:
-        return len(set(self._index.stamps)) == len(self.times) and not self._index.breaks
+    def stored_size(self) -> tuple[int, int]:
+        with self._open() as (_, stream):
+            return Presenter(stream, self._first, self.path).stored_size
+
+    def former_numbers(self) -> Sequence[int]:
+        index = self._index
+        if not index.inferred:
+            return range(len(index.times))
+        return [number for number, stamp in enumerate(index.stamps) if stamp not in index.inferred]
 
     def entry(self, number: int) -> int:
         return self._index.entries[bisect_right(self._index.entries, number) - 1]
 
     @cached_property
     def _index(self) -> Index:
-        """Made from the packets' stamps where those agree with the first frames, and otherwise by decoding all."""
         with self._open() as (container, stream):
             survey = Survey(container, stream)
         with self._open() as (container, stream):
-            faults: list[str] = []
-            decoded = (frame.pts for frame in decode(stream, packets(container, stream, ignore), faults.append))
-            if not (first := list(islice(decoded, _PROBE))):
-                raise InputError(f"{self.path} has no frames")
-            stamps = sorted(each for each in survey.stamps if first[0] is not None and each >= first[0])
-            agreed = [stamp for stamp in stamps if stamp in first] if faults else stamps[: len(first)]
-            # An MPEG program stream stamps only some frames, and FFmpeg's guesses for the rest change after a seek.
-            if not survey.ordered or agreed != first or container.format.name == "mpeg":
-                return Index(list(map(Clock(stream), chain(first, decoded))), [], [0])
-            entries = sorted({0, *(bisect_left(stamps, stamp) for stamp in survey.keys)})
-            return Index(list(map(Clock(stream), stamps)), stamps, entries, survey.breaks(stamps), not survey.faults)
+            index = build_index(survey, container, stream)
+        if not index.times:
+            raise InputError(f"{self.path} has no frames")
+        return index
 
     def _opening(self, decoded: Iterator[av.VideoFrame]) -> av.VideoFrame:
-        if (first := next(decoded, None)) is None:
+        first = next(decoded, None)
+        if first is None:
             raise InputError(f"{self.path} has no frames")
         return first
 
@@ -88,62 +107,56 @@ class VideoFile(Footage):
         with self._open() as (container, stream):
             return self._opening(decode(stream, packets(container, stream, ignore), ignore))
 
-    def frames(self, start: int = 0, stop: int | None = None, report: Report = refuse) -> Iterator[Frame]:
-        yield from filter(None, self._read(start, stop, report))
+    def _frame(self, decoded: _Decoded) -> Frame:
+        return Frame(decoded.number, self._time(decoded.number, decoded.time), decoded.presenter(decoded.frame))
+
+    def frames(self, start: int = 0, stop: int | None = None, on_damage: OnDamage = refuse) -> Iterator[Frame]:
+        return (self._frame(each) for each in self._read(start, stop, on_damage) if each.number >= start)
 
     def approach(self, start: int) -> Iterator[Frame | None]:
-        return self._read(start, None, ignore)
+        return (self._frame(each) if each.number >= start else None for each in self._read(start, None, ignore))
 
-    def _read(self, start: int, stop: int | None, report: Report) -> Iterator[Frame | None]:
+    def _read(self, start: int, stop: int | None, on_damage: OnDamage) -> Iterator[_Decoded]:
+        """The frames up to `stop`, from `start` or from as far before it as decoding has to begin."""
         with self._open() as (container, stream):
-            faults: list[str] = []
-            clock, number, time, warned, fed = Clock(stream), -1, 0.0, False, count()
-            if start and (sought := self._seek(container, stream, start, faults.append)):
-                first, decoded, index = self._first, sought, self._index
-            else:
-                counted = (packet for packet, _ in zip(packets(container, stream, faults.append), fed, strict=False))
-                decoded, index = decode(stream, counted, faults.append), None
-                decoded = chain([first := self._opening(decoded)], decoded)
-            show = Presenter(stream, first, self.path)
-            period = 1 / frame_rate(stream)
-            for frame in decoded:
-                number, earlier, time = number + 1, time, clock(frame.pts)
-                # Counting gives the numbers until there is a sign that frames are missing.
-                if index is None and (faults or time - earlier > 1.5 * period):
-                    index = self._index
-                if index and index.stamps and frame.pts is not None:
-                    expected = max(number, start)
-                    if index.stamps[number : number + 1] != [frame.pts]:  # two frames may share a stamp
-                        number = min(bisect_left(index.stamps, frame.pts), len(index.times) - 1)
-                    time = index.times[number]
-                    if (gone := min(number, stop or number) - expected) > 0:
-                        report(f"{self.path} is damaged: {gone} frames from frame {expected} on cannot be decoded")
-                    if number in index.breaks and start < number < (stop or len(index.times)):
-                        report(f"{self.path} is damaged: frames between {earlier:g} and {time:g} s are missing")
-                elif faults and number >= start:
-                    report(f"{self.path} is damaged near frame {number}, so later frames may be numbered too low")
-                    faults.clear()
+            counter = FrameCounter(self.path, stream, lambda: self._index, start, stop, on_damage)
+            first, frames = self._enter(container, stream, start, counter)
+            presenter = Presenter(stream, first, self.path)
+            warned = False
+            for frame in frames:
+                counter.advance(frame.pts)
+                number = counter.number
                 if stop is not None and number >= stop:
                     return
                 if number >= start and frame.is_corrupt and not warned:
                     logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
                     warned = True
-                yield Frame(number, time, show(frame)) if number >= start else None
-            # PyAV hides an error among the last few frames, so only their count shows it.
-            index = index or (self._index if next(fed) > number + 1 else None)
-            vouched = index and index.whole and index.stamps
-            unread = (index and number + 1 < len(index.stamps)) or (faults and not vouched)
-            if number + 1 != stop and (unread or self._ends_early(container, stream, time)):
-                report(f"{self.path} is cut off or damaged after frame {number}")
+                yield _Decoded(number, counter.time, frame, presenter)
+            if counter.number + 1 == stop:
+                return
+            if counter.fell_short() or self._ends_early(container, stream, counter.time):
+                on_damage(f"{self.path} is cut off or damaged after frame {counter.number}")
+
+    def _enter(
+        self, container: InputContainer, stream: av.VideoStream, start: int, counter: FrameCounter
+    ) -> tuple[av.VideoFrame, Iterator[av.VideoFrame]]:
+        """The file's first frame, and the frames from the best place before `start`."""
+        on_damage = counter.faults.append
+        if start and self._index.stamps:
+            counter.use_index()
+            return self._first, self._seek(container, stream, start, on_damage)
+        frames = decode(stream, counter.counting(packets(container, stream, on_damage)), on_damage)
+        first = self._opening(frames)
+        return first, chain([first], frames)
 
     def _seek(
-        self, container: InputContainer, stream: av.VideoStream, start: int, report: Report
-    ) -> Iterator[av.VideoFrame] | None:
-        """Frames from `start` or a little before it. None, and no move, if the file cannot be entered midway."""
-        stamps, entries = self._index.stamps, self._index.entries
-        if not stamps:
-            return None
-        wanted, nearest = stamps[min(start, len(stamps) - 1)], bisect_right(entries, start) - 1
+        self, container: InputContainer, stream: av.VideoStream, start: int, on_damage: OnDamage
+    ) -> Iterator[av.VideoFrame]:
+        """Frames from `start` or a little before it."""
+        stamps = self._index.stamps
+        entries = self._index.entries
+        wanted = stamps[min(start, len(stamps) - 1)]
+        nearest = bisect_right(entries, start) - 1
 
         def hurried(source: Iterable[av.Packet]) -> Iterator[av.Packet]:
             for packet in dropwhile(lambda packet: not packet.is_keyframe, source):
@@ -158,26 +171,37 @@ class VideoFile(Footage):
                 container.seek(place, stream=stream)
             except av.FFmpegError:
                 continue
-            decoded = decode(stream, hurried(packets(container, stream, report)), report)
-            if (first := next(decoded, None)) is not None and ((first.pts or 0) <= wanted or place == before_all):
-                return chain([first], decoded)
+            frames = decode(stream, hurried(packets(container, stream, on_damage)), on_damage)
+            first = next(frames, None)
+            if first is not None and ((first.pts or 0) <= wanted or place == before_all):
+                return chain([first], frames)
         raise InputError(f"{self.path} cannot be read from frame {start}")
 
     def _ends_early(self, container: InputContainer, stream: av.VideoStream, last: float) -> bool:
         """Whether the file stops well short of the length in its header, which may be a frame or two out."""
-        period, kinds = 1 / frame_rate(stream), container.format.name.split(",")
+        kinds = container.format.name.split(",")
         if not {"mov", "avi", "matroska"}.intersection(kinds):  # other containers only estimate their length
             return False
+        period = 1 / frame_rate(stream)
         promised = stream.frames * period if stream.frames else (container.duration or 0) / av.time_base
         if promised - last < 3.5 * period:
             return False
+        # Edits and a varying rate leave all the packets there, and sound may outlast the picture.
+        found, reached = self._count_packets()
+        has_all_packets = 0 < stream.frames <= found + 2
+        return not has_all_packets and promised - reached > max(2.5 * period, 0.2)
+
+    def _count_packets(self) -> tuple[int, float]:
+        """The number of the video's packets, and the time in seconds that those of any stream reach."""
+        found = 0
+        reached = 0.0
         with self._open() as (container, stream):
-            found, reached = 0, 0.0
-            for each in container.demux():
-                found += each.stream_index == stream.index and each.size > 0
-                reached = max(reached, float(((each.pts or 0) + (each.duration or 0)) * (each.time_base or 0)))
-            # Edits and a varying rate leave all the packets there, and sound may outlast the picture.
-            return found < (stream.frames or found + 3) - 2 and promised - reached > max(2.5 * period, 0.2)
+            for packet in packets(container, None, ignore):
+                if packet.stream_index == stream.index:
+                    found += 1
+                end = (packet.pts or 0) + (packet.duration or 0)
+                reached = max(reached, float(end * (packet.time_base or 0)))
+        return found, reached
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """The frame nearest to each time in seconds."""

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
+import numpy as np
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.files import Rename, replacing
@@ -38,21 +38,14 @@ def video_writer(path: Path, fps: float, rename: Rename | None = None) -> Iterat
         def write(time: float, image: Image) -> None:
             nonlocal last, start
             height, width = image.shape[:2]
-            if height % 2 or width % 2:
-                image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            image = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
             if last < 0:
                 stream.codec_context.height, stream.codec_context.width = image.shape[:2]
                 start = time
-            planes: Image = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
-            picture = av.VideoFrame.from_ndarray(planes, "yuv420p")
+            picture = av.VideoFrame.from_ndarray(image).reformat(format="yuv420p", dst_colorspace=5, dst_color_range=1)
             picture.pts = last = max(last + 1, round((time - start) / _TICK))
             picture.time_base = _TICK
             container.mux(stream.encode(picture))
 
         yield write
         container.mux(stream.encode())
-
-
-def encode_image(image: Image, suffix: str = ".jpg", quality: int | None = None) -> bytes:
-    options = [] if quality is None else [cv2.IMWRITE_JPEG_QUALITY, quality]
-    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()

@@ -11,7 +11,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image
 from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
-from siamtrack.media.images import decode_image
+from siamtrack.media.stills import decode_image
 
 CACHE_BYTES = 2_500_000_000  # decoded pictures kept by each process that reads data
 

@@ -19,7 +19,7 @@ from siamtrack.datasets.sequence import Dataset
 from siamtrack.datasets.unpacking import as_scenes
 from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb
-from siamtrack.media.images import list_files
+from siamtrack.media.folders import list_files
 from siamtrack.training.corpus import Subset
 from siamtrack.training.recipe import Recipe, Source
 

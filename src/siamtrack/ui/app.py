@@ -15,7 +15,7 @@ from siamtrack.core.errors import InputError, RunError, reason
 from siamtrack.formats.exports import SUFFIXES
 from siamtrack.formats.project import Project
 from siamtrack.formats.targets import Stretch
-from siamtrack.media.writing import encode_image
+from siamtrack.media.stills import encode_image
 from siamtrack.ui.edits import Add, Edit, Extend, Place, Unplace, edited
 from siamtrack.ui.previews import Previews
 from siamtrack.ui.viewer import Viewer

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from siamtrack.media.footage import Footage, Frame
-from siamtrack.media.writing import encode_image
+from siamtrack.media.stills import encode_image
 
 QUICK_PIXELS = 70_000_000  # from one key frame to the next, up to which all are quick to reach: 33 frames of 1080p
 PIXELS = 640 * 360  # of one preview

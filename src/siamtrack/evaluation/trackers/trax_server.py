@@ -6,7 +6,7 @@ import numpy as np
 import trax
 
 from siamtrack.datasets.vot import upright_boxes
-from siamtrack.media.images import decode_image
+from siamtrack.media.stills import decode_image
 from siamtrack.tracker import Tracker
 
 
