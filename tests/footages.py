@@ -1,5 +1,6 @@
 """Videos as other programs write them, and as accidents leave them."""
 
+import os
 from itertools import chain
 
 import av
@@ -19,6 +20,8 @@ def encode(path, images, codec="h264", options=None, rate=25, **tags):
         stream = container.add_stream(codec, rate, options, width=width, height=height, **tags)
         for frame in chain(map(av.VideoFrame.from_ndarray, images), [None]):
             container.mux(stream.encode(frame))
+    if codec == "libsvtav1" and hasattr(os, "sched_setscheduler"):  # as root, it gives its caller real-time priority
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def shades(path):
