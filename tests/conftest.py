@@ -1,6 +1,9 @@
 import contextlib
 import io
+import os
 import signal
+import sys
+import traceback
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import siamtrack
 from siamtrack.cli import main
 from siamtrack.media.demo import write_scene
 from siamtrack.media.video import VideoFile
@@ -18,6 +22,41 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+PACKAGE = str(Path(siamtrack.__file__).parent)
+moved_while_open = []
+
+
+def open_files():
+    names = set()
+    for link in Path("/proc/self/fd").iterdir():
+        with contextlib.suppress(OSError):
+            names.add(str(link.readlink()))
+    return names
+
+
+def watch_moves(event, arguments):
+    """Note each file that siamtrack renames, replaces or deletes while it has it open, which Windows refuses."""
+    count = {"os.rename": 2, "os.remove": 1}.get(event)
+    if not count:
+        return
+    paths = {os.path.realpath(os.fsdecode(path)) for path in arguments[:count]}
+    if busy := paths & open_files():
+        frames = [frame for frame in traceback.extract_stack() if frame.filename.startswith(PACKAGE)]
+        if frames and not sys._getframe(1).f_code.co_filename.endswith("tempfile.py"):
+            moved_while_open.append(f"{busy} at {frames[-3:]}")
+
+
+if Path("/proc/self/fd").is_dir():
+    sys.addaudithook(watch_moves)
+
+
+@pytest.fixture(autouse=True)
+def no_open_file_is_replaced():
+    moved_while_open.clear()
+    yield
+    assert not moved_while_open
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,8 @@
 import json
+import re
 import shutil
 from html.parser import HTMLParser
+from importlib.metadata import version
 from pathlib import Path
 
 import cv2
@@ -117,6 +119,11 @@ def test_the_page_stands_alone_and_keeps_names_as_text(cli):
     )
     parser.feed(Path("report/report.html").read_text())
     assert {name, f"{name} - other", "Coke", "DEF"} <= set(texts) and not {"b", "script", "link"} & set(dict(tags))
+    page = " ".join("".join(texts).split())
+    assert "Tracking results: data Too few videos to tell the trackers apart" in page
+    assert f"by siamtrack {version('siamtrack')}" in page and re.search(r"Scored on \d{4}-\d\d-\d\d", page)
+    assert "centre is within 20 pixels" in page
+    assert re.search(r"<td>Coke</td><td><strong>0\.\d+</strong></td><td>0", Path("report/report.html").read_text())
     assert [attributes["src"][:14] for tag, attributes in tags if tag == "img"] == ["data:image/png"] * 4
     for plot in ("success", "precision", "norm-precision", "attributes"):
         assert cv2.imread(f"report/{plot}.png").std() > 10 and Path(f"report/{plot}.pdf").read_bytes()[:4] == b"%PDF"

@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -108,6 +110,11 @@ def test_fine_tuning_gives_a_model_logs_and_validation(cli, videos, clip):
     assert iou(tracker.update(clip.frames[1]).box, clip.boxes[1]) > 0.6
     logs = EventAccumulator("run/logs").Reload()
     assert logs.Scalars("validation/score")[-1].value > 0.5 and logs.Scalars("train/iou")[-1].step == 2
+    start, *_, end = logs.Scalars("validation/score")
+    untrained = json.loads(cli("eval", "one", "--workers", 1, "--json").out)["trackers"]["base"]["overall"]["auc"]
+    assert (start.step, end.step) == (0, 2) and start.value == pytest.approx(untrained, abs=0.01)
+    assert ("beat" if end.value > start.value else "did not beat") in re.findall("The run (.*) its start", outcome.out)
+    assert f"{end.value:.3f} against {start.value:.3f}" in outcome.out
     assert cli("train", videos, "-o", "run", "--steps", 3, "--batch", 4).err.endswith("another output folder\n")
     Path("run/checkpoint.pt").unlink()
     assert cli("train", videos, "-o", "run", "--weights", "run/models/base").refused("no checkpoint")

@@ -14,6 +14,8 @@ import pytest
 
 from siamtrack.core.geometry import iou
 
+pytest.importorskip("trax")  # it has no wheel for Arm
+
 # Its command, without the look for a newer version.
 TOOLKIT = "import vot.utilities.cli as cli; cli.check_updates = lambda: (False, None); cli.main()"
 READ = """

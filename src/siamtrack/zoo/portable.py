@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-import siamtrack
 from siamtrack.core.errors import InputError
 from siamtrack.zoo import SHIPPED, Model, Name, find_model
 
@@ -17,7 +16,7 @@ from siamtrack.zoo import SHIPPED, Model, Name, find_model
 @cache
 def _code() -> bytes:
     """All of siamtrack's source, since a change to it can make saved results stale too."""
-    package = Path(siamtrack.__file__).parent
+    package = SHIPPED.parent
     return b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))
 
 
