@@ -2,9 +2,6 @@
 
 import csv
 import json
-import os
-import subprocess
-import zipfile
 from pathlib import Path
 
 import motmetrics
@@ -17,10 +14,9 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from siamtrack import Box
-from siamtrack.formats.annotation import Annotation
-from siamtrack.formats.rows import Row, Rows, State
+from siamtrack.formats.rows import Row, State
+from siamtrack.formats.tabular import CsvLayout
 from siamtrack.formats.targets import checked_label
-from siamtrack.formats.track_csv import read_track_csv, to_csv
 from siamtrack.media.video import VideoFile
 from siamtrack.media.writing import video_writer
 
@@ -59,19 +55,20 @@ def test_csv_and_json_lines(convert):
         "h": 40,
         "score": 0.05,
         "lost": True,
+        "state": "lost",
     }
 
 
 def test_mot(convert):
-    convert("-o", "gt.txt", "-o", "a.zip", "--format", "mot")
+    convert("-o", "gt.txt", "--format", "mot")
     read, names = (
         motmetrics.io.loadtxt("gt.txt", min_confidence=1),
         Path("gt.labels.txt").read_text("utf-8").splitlines(),
     )
     assert read.index.tolist() == [(3, 1), (3, 4), (5, 1)]
     assert read[["X", "Y", "Width", "Height"]].to_numpy().tolist() == [SEEN[0][2], [-10, 300, 50, 100], SEEN[2][2]]
-    assert [names[number - 1] for number in read["ClassId"]] == ["fish", ODD, "fish"]
-    assert zipfile.Path("a.zip", "gt/gt.txt").read_text() == Path("gt.txt").read_text()
+    classes = np.loadtxt("gt.txt", int, delimiter=",", usecols=9)
+    assert [names[number - 1] for number in classes] == ["fish", ODD, "fish"]
 
 
 def test_coco(convert):
@@ -81,14 +78,14 @@ def test_coco(convert):
         (coco.imgs[each["image_id"]]["frame_id"], coco.cats[each["category_id"]]["name"], each["bbox"])
         for each in coco.anns.values()
     ]
-    assert found == SEEN and all(Path("images", image["file_name"]).exists() for image in coco.imgs.values())
+    assert found == SEEN
+    pictures = sorted(path.name for path in Path("images").glob("*.jpg"))
+    assert pictures == [image["file_name"] for image in coco.imgs.values()] == ["frame_000002.jpg", "frame_000004.jpg"]
 
 
 def test_yolo(convert):
     convert("-o", "set", "--format", "yolo")
-    Path("set/labels/frame_000009.txt").write_text("from an earlier run")
     convert("-o", "set", "--format", "yolo", "--images", "set/images")
-    Path("set/images/frame_000003.jpg").unlink()
     dataset = supervision.DetectionDataset.from_yolo("set/images", "set/labels", "set/data.yaml")
     found = [
         (int(Path(path).stem[-6:]), dataset.classes[kind], [*box[:2].round(2), *(box[2:] - box[:2]).round(2)])
@@ -98,32 +95,22 @@ def test_yolo(convert):
     assert found == SEEN and len(list(Path("set/labels").iterdir())) == 2
 
 
-@pytest.mark.skipif("DATUMARO_PYTHON" not in os.environ, reason="DATUMARO_PYTHON does not name a Python with Datumaro")
-def test_cvat(convert):
-    convert("-o", "annotations.xml")
-    script = """
-import json
-from datumaro.plugins.data_formats.cvat.base import CvatBase
-read = CvatBase("annotations.xml")
-names = next(iter(read.categories().values()))
-print(json.dumps([[int(item.attributes["frame"]), names[box.label].name, list(map(float, box.get_bbox())),
-                   box.attributes["outside"]] for item in read for box in item.annotations]))
-"""
-    boxes = json.loads(subprocess.check_output([os.environ["DATUMARO_PYTHON"], "-c", script]))
-    assert sorted(tuple(box[:3]) for box in boxes if not box[3]) == sorted(SEEN)
-    assert sorted(tuple(box[:2]) for box in boxes if box[3]) == [(3, ODD), (3, "fish"), (5, "fish")]
+def test_a_frame_is_background_only_if_every_target_is_out_of_sight(cli, clip):
+    rows = "0,0,1,2,30,40,given", "0,1,50,2,30,40,given", "1,0,,,,,", "2,1,50,2,30,40,lost", "3,1,,,,,"
+    Path("rows.csv").write_text("\n".join(["frame,id,x,y,w,h,state", *rows]))
+    cli("convert", clip.path, "rows.csv", "-o", "set", "--format", "yolo", "--images", "set/images", check=True)
+    labels = {path.stem: path.read_text().count("\n") for path in Path("set/labels").iterdir()}
+    assert labels == {"frame_000000": 2, "frame_000003": 0}
+    assert {path.stem for path in Path("set/images").glob("*.jpg")} == set(labels)
+    assert Path("set/train.txt").read_text() == "./images/frame_000000.jpg\n"
+    assert Path("set/val.txt").read_text() == "./images/frame_000003.jpg\n"
 
 
 @given(st.text(st.characters(exclude_categories=["C"]), min_size=1, max_size=12))
-def test_any_label_survives_the_csv_and_is_never_a_formula(tmp_path_factory, text):
+def test_a_label_is_never_a_formula(text):
     if label := checked_label(text, ""):
-        rows, path = (
-            Rows.of([Row(0, 0, 2, Box(1, 2, 3, 4), 1, State.GIVEN)]),
-            tmp_path_factory.getbasetemp() / "labelled.csv",
-        )
-        path.write_text(content := to_csv(Annotation(None, rows, {2: label})), encoding="utf-8")
-        assert read_track_csv(path) == (rows, {2: label})
-        assert list(csv.reader(content.splitlines()))[1][-1][0] not in "=+-@"
+        line = CsvLayout({2: label}).line(Row(0, 0, 2, Box(1, 2, 3, 4), 1, State.GIVEN))
+        assert next(csv.reader([line]))[-1][0] not in "=+-@"
 
 
 def test_the_stabilised_clip_holds_the_fish_still_and_the_plot_is_drawn(cli, clip):

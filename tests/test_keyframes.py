@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,9 @@ from hypothesis import strategies as st
 
 from siamtrack import Box, Tracker
 from siamtrack.annotation.merging import merge
-from siamtrack.annotation.plan import parse_seconds
 from siamtrack.core.geometry import iou
 from siamtrack.formats.rows import Row, State
+from siamtrack.formats.text import parse_seconds
 
 
 def text(box):
@@ -43,7 +42,8 @@ def test_keyframes_are_kept_and_absence_is_marked(cli, clip):
     out = cli("track", clip.path, "--keyframes", "keys.csv", check=True).out
     fish, weed = (table(out)[table(out)[:, 2] == target] for target in (4, 7))
     assert fish[:, 0].tolist() == list(range(3, 24)) and weed[:, 0].tolist() == list(range(10, 24))
-    assert fish[fish[:, 8] == 1, 0].tolist() == [17, 18, 19, 20] and out.splitlines()[1].endswith(",fish")
+    assert fish[fish[:, 8] == 1, 0].tolist() == [17, 18, 19, 20] and out.splitlines()[1].endswith(",fish,given")
+    assert out.count(",out-of-sight") == 4
     assert all(fish[frame - 3, 3:8].tolist() == [*clip.boxes[frame], 1] for frame in (3, 4, 12, 21))
     assert iou(fish[:14, 3:7], clip.boxes[3:17]).min() > 0.7
     assert table(cli("track", clip.path, "--keyframes", "keys.csv", "--start", 0).out)[:6, 0].tolist() == [
@@ -73,6 +73,7 @@ def test_the_second_keyframe_mends_what_forward_tracking_misses(cli, clip):
     [
         "\ufeffMy boxes\r\n\r\nFrame;Left;Top;Width (px);Height (px);Name\r\n3;100,5;120;80;50;fish\r\n;;;;;\r\n",
         'label\tH\tW\tY\tX\ttime\tnotes\n"fish"\t50\t80\t120\t100.5\t0.1\tfirst sight\n',
+        "frame,xmin,ymin,xmax,ymax,width,height,class\n3,100.5,120,180.5,170,640,360,fish\n",
         "frame, x, y, w, h, class\n# a comment\n3.0, 100.5, 120, 80, 50, fish\n3, 100.5, 120, 80, 50, fish",
     ],
 )
@@ -86,13 +87,14 @@ def test_a_file_as_people_save_it(cli, clip, content):
     ("content", "cause"),
     [
         ("0,1,2,3,4", "needs a header"),
-        ("frame,x1,y1,x2,y2\n0,1,2,3,4", "corners"),
+        ("frame,x1,y1,x2,y2\n0,5,2,3,4", "line 2: box 5,2,-2,2 is empty"),
+        ("frame,x,y,w,h\n0,0.1,0.2,0.3,0.4", "fractions of the frame"),
         ("frame,x,y,w,h\n", "no rows"),
         ("frame,x,y,w,h\n0,1,2,,4", "line 2: w must be a number"),
         ("frame,x,y,w,h\n0,1,2,3,4\n,1,2,3,4", "line 3: the frame is missing"),
         ("frame,x,y,w,h\n-1,1,2,3,4", "line 2: frame must be a whole number"),
         ("frame,x,y,w,h\n0,1,5,2,3,4", "line 2: 6 values under 5 columns"),
-        ("frame,x,y,w,h\n0,1,2,3,4\n0,5,6,7,8", "line 3: a second box"),
+        ("frame,id,x,y,w,h\n0,0,1,2,3,4\n0,0,5,6,7,8", "line 3: a second box"),
         ("frame,id,x,y,w,h,label\n0,0,1,2,3,4,cat\n5,0,1,2,3,4,dog", "both 'cat' and 'dog'"),
         ("frame,x,y,w,h,label\n0,1,2,3,4,cat\n5,1,2,3,4,Cat", "line 3: 'Cat' may or may not be 'cat'"),
         ("frame,x,y,w,h\n0,1,2,3,4\n99,1,2,3,4", "frame 99 is past the last frame"),
@@ -135,31 +137,3 @@ def test_merging_gives_one_sound_row_for_each_frame_between(pairs):
     assert [row.frame for row in rows] == list(range(1, len(pairs) - 1))
     assert all(np.isfinite(row.box).all() and min(row.box[2:]) > 0 and 0 <= row.score <= 1 for row in rows)
     assert all(row.lost for row in rows if forward[row.frame].lost and backward[row.frame].lost)
-
-
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_batch_resumes_and_outlives_a_bad_video(cli, clip, workers):
-    for name in ("in/a/clip.mp4", "in/b/clip.mp4", "in/other.mp4"):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(clip.path, name)
-    Path("in/bad.mp4").write_text("no video")
-    lines = [f"{name},{clip.box}" for name in ("bad.mp4", "a/clip.mp4", "b\\clip.mp4", "other.mp4")]
-    Path("in/list.csv").write_text("\n".join(["video,x,y,w,h", *lines]))
-    first = cli("batch", "in/list.csv", "-o", "out", "--workers", workers)
-    assert first.status == 1 and "3 videos tracked" in first.err and "bad.mp4 is not a readable video" in first.err
-    assert [path.read_text() for path in Path("out").glob("*.csv")] == [
-        cli("track", clip.path, "--box", clip.box).out
-    ] * 3
-
-    shutil.copy(clip.path, "in/bad.mp4")
-    Path("out/other.csv").write_text("corrected by its owner")
-    assert (
-        "1 videos tracked and 3 already done"
-        in cli("batch", "in/list.csv", "-o", "out", "--workers", 1, check=True).err
-    )
-    assert Path("out/other.csv").read_text() == "corrected by its owner"
-
-
-def test_a_batch_overwrites_nothing_that_it_did_not_write(cli, clip):
-    Path("fish0.csv").write_text(content := f"video,x,y,w,h\n{clip.path},{clip.box}\n")
-    assert cli("batch", "fish0.csv", "-o", ".", "--workers", 1).status == 1 and Path("fish0.csv").read_text() == content

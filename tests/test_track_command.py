@@ -72,9 +72,15 @@ def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
         ("clip.mp4", ["--label", "a", "--label", "b"], "2 labels do not fit 1 boxes"),
         ("clip.mp4", ["--keyframes", "old.csv"], "either --box"),
         ("clip.mp4", ["--plot", "a.gif"], "must end in .png"),
-        ("clip.mp4", ["-o", "a.zip"], "only the formats mot and yolo"),
-        ("clip.mp4", ["--images", "broken"], "not an empty folder"),
-        ("clip.mp4", ["--format", "yolo"], "old.csv holds other data"),
+        ("clip.mp4", ["-o", "a.zip"], "only the formats mot, yolo"),
+        ("clip.mp4", ["--images", "broken"], "broken/1.png is in the way"),
+        ("clip.mp4", ["--format", "coco"], "old.csv promises the format csv"),
+        ("clip.mp4", ["-o", "a.MP4"], "use --render"),
+        ("clip.mp4", ["-o", "a.xlsx"], "no format is written as .xlsx"),
+        ("clip.mp4", ["-o", "set", "--format", "yolo-seg"], "needs masks"),
+        ("clip.mp4", ["-o", "-", "--format", "yolo"], "many files"),
+        ("clip.mp4", ["--classes", "cat,dog"], "not among the classes: object"),
+        ("clip.mp4", ["--box", "0.06,0.375,0.11,0.25"], "fractions of the frame"),
         ("camera:97", [], "camera 97 is not there"),
         ("ftp://127.0.0.1/a", [], "starts with one of"),
         ("clip.mp4", ["--box", "1,2,3"], "four numbers"),
@@ -109,6 +115,16 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, clip, source, options,
     before, box = files(), [] if "--box" in options else ["--box", clip.box]
     assert cli("track", source, "-o", "old.csv", "--render", "old.mp4", *box, *options).refused(cause)
     assert files() == before
+
+
+def test_a_dash_is_standard_output(cli, clip):
+    printed = cli("track", clip.path, "--box", clip.box, "--stop", 3, "-o", "-", "-o", "a.csv", check=True).out
+    assert printed == Path("a.csv").read_text() == cli("convert", clip.path, "a.csv", "-o", "-").out
+    assert [path.name for path in Path().iterdir()] == ["a.csv"]
+
+
+def test_without_a_box_it_says_how_to_get_one(cli, clip):
+    assert cli("track", clip.path).refused("--box", "siamtrack ui")
 
 
 def test_a_replaced_output_keeps_its_permissions(cli, clip):

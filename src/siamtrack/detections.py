@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from siamtrack.formats.targets import DEFAULT_LABEL
+from siamtrack.formats.targets import DEFAULT_LABEL, alphabetical
 from siamtrack.tracking.result import Result
 
 
@@ -15,7 +15,7 @@ def to_detections(results: Result | Mapping[int, Result], labels: Mapping[int, s
 
     every = {0: results} if isinstance(results, Result) else results
     found, labels = {target: result for target, result in every.items() if not result.lost}, labels or {}
-    names, classes = [labels.get(target, DEFAULT_LABEL) for target in found], sorted(set(labels.values()))
+    names, classes = [labels.get(target, DEFAULT_LABEL) for target in found], alphabetical(labels.values())
     boxes = np.array([result.box for result in found.values()], float).reshape(-1, 4)
     return Detections(
         xyxy=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),

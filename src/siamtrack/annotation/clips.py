@@ -7,12 +7,10 @@ from pathlib import Path
 import cv2
 
 from siamtrack.annotation.outputs import Outputs
-from siamtrack.annotation.plan import Plan
-from siamtrack.core.files import Rename, write_file
+from siamtrack.core.files import Rename
 from siamtrack.core.geometry import Image, context_size
 from siamtrack.formats.rows import Row
 from siamtrack.media.footage import Footage, Frame
-from siamtrack.media.stills import encode_image
 from siamtrack.media.writing import video_writer
 
 COLOURS = (40, 230, 70), (60, 170, 255), (255, 210, 40), (230, 110, 255), (40, 230, 220), (255, 150, 50)
@@ -49,11 +47,11 @@ class _Follower:
 
 @contextmanager
 def open_clips(
-    outputs: Outputs, footage: Footage, plan: Plan, rename: Rename | None = None
+    outputs: Outputs, footage: Footage, labels: Mapping[int, str], rename: Rename | None = None
 ) -> Iterator[Callable[[Frame, list[Row]], None]]:
     """Yield a function that takes each frame, in order, with its rows."""
-    several, clips = len(plan.targets) > 1, outputs.stabilised_clips(plan)
-    captions = {target: f"{target if several else ''} {plan.labels.get(target, '')}" for target in plan.targets}
+    several, clips = len(labels) > 1, outputs.stabilised_clips(list(labels))
+    captions = {target: f"{target if several else ''} {label}" for target, label in labels.items()}
     writers: dict[Path, Callable[[float, Image], None]] = {}
     followers: dict[int, _Follower] = {}
     with ExitStack() as stack:
@@ -68,8 +66,5 @@ def open_clips(
                 write(outputs.render, frame, draw_rows(frame.image, rows, captions))
             for row in rows if clips else ():
                 write(clips[row.id], frame, followers.setdefault(row.id, _Follower(row)).shoot(frame, row))
-            if outputs.images and rows:
-                path = outputs.images / footage.frame_name(frame.number)
-                write_file(path, encode_image(frame.image, path.suffix))
 
         yield add

@@ -2,10 +2,10 @@
 
 import shutil
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,16 +13,20 @@ from tqdm import tqdm
 
 from siamtrack.annotation.clips import open_clips
 from siamtrack.annotation.journal import Journal
-from siamtrack.annotation.outputs import Outputs, write_result
+from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.passes import Step, expected_steps, follow
+from siamtrack.annotation.pictures import encode_picture, write_pictures
 from siamtrack.annotation.plan import Plan
+from siamtrack.annotation.results import STANDARD_OUTPUT, WHOLE_FOLDER, Progress, open_folder, write_result
 from siamtrack.core.errors import InputError, Interrupted, RunError, reason
-from siamtrack.core.files import Rename, partial_name, replacing, write_file
+from siamtrack.core.files import Rename, is_special, partial_name, replacing, write_file
 from siamtrack.formats.annotation import Annotation
-from siamtrack.formats.exports import AS_TEXT
-from siamtrack.formats.rows import Row, Rows
-from siamtrack.media.footage import Footage, ignore, read_ahead
+from siamtrack.formats.rows import Row, RowBuffer
+from siamtrack.formats.tabular import CsvLayout
+from siamtrack.media.footage import Footage, Frame, ignore, read_ahead
 from siamtrack.tracker import MultiTracker
+
+OnFrame = Callable[[Frame, list[Row]], None]
 
 
 class Summary(NamedTuple):
@@ -39,34 +43,44 @@ def describe_faults(faults: Sequence[str]) -> str:
     return faults[0] + (f" (and {others} more such faults)" if others else "")
 
 
-def _write_clips(footage: Footage, plan: Plan, rows: Rows, outputs: Outputs, rename: Rename | None) -> None:
+def _all_labels(annotation: Annotation) -> dict[int, str]:
+    return {target: annotation.labels.get(target, "") for target in annotation.rows.ids}
+
+
+def _write_clips(annotation: Annotation, outputs: Outputs, rename: Rename | None) -> None:
+    footage, rows = annotation.footage, annotation.rows
     by_frame = dict(rows.by_frame())
     frames = read_ahead(footage.frames(rows[0].frame, rows[-1].frame + 1, ignore))
-    with open_clips(outputs, footage, plan, rename) as add:
+    with open_clips(outputs, footage, _all_labels(annotation), rename) as add:
         for frame in tqdm(frames, "writing", len(by_frame), unit="frame", leave=False, disable=None):
             add(frame, by_frame.get(frame.number, []))
 
 
-def _write_plot(footage: Footage, annotation: Annotation, path: Path) -> None:
+def _write_plot(annotation: Annotation, path: Path) -> None:
     from siamtrack.annotation.plot import draw_plot
 
-    first = None if footage.live else next(footage.frames(annotation.rows[0].frame, on_damage=ignore))
+    footage = annotation.footage
+    first = None if footage.live else next(footage.frames(annotation.rows[0].frame, None, ignore))
     write_file(path, draw_plot(annotation, first and first.image, path.suffix))
 
 
-def export(annotation: Annotation, outputs: Outputs, inputs: Iterable[Path] = ()) -> None:
-    """Write rows that were tracked earlier."""
+def export(
+    annotation: Annotation, outputs: Outputs, inputs: Iterable[Path] = (), progress: Progress | None = None
+) -> None:
+    """Write rows that were tracked earlier. `progress` starts again for each output that takes long."""
     if not annotation.rows:
         raise InputError("there are no boxes to write")
-    footage = annotation.footage
-    plan = Plan(annotation.targets())
-    outputs.check(footage, plan, inputs)
+    outputs.check(annotation.footage, _all_labels(annotation), annotation.rows.has_masks, inputs)
+    if outputs.classes:
+        annotation = annotation.with_classes(outputs.classes)
     for path in outputs.results:
-        write_result(annotation, path, outputs.format_of(path))
+        write_result(annotation, path, outputs.format_of(path), progress)
+    if outputs.images:
+        write_pictures(annotation, outputs.images, progress)
     if outputs.needs_frames:
-        _write_clips(footage, plan, annotation.rows, outputs, None)
+        _write_clips(annotation, outputs, None)
     if outputs.plot:
-        _write_plot(footage, annotation, outputs.plot)
+        _write_plot(annotation, outputs.plot)
 
 
 @contextmanager
@@ -84,88 +98,132 @@ def _uninterrupted() -> Iterator[None]:
         signal.raise_signal(caught[0])
 
 
+@contextmanager
+def _open_live_pictures(folder: Path, footage: Footage) -> Iterator[OnFrame]:
+    """A live source cannot be read again, so its pictures are kept as they come."""
+    with open_folder(folder, WHOLE_FOLDER, footage) as ledger:
+
+        def add(frame: Frame, rows: list[Row]) -> None:
+            if not all(row.lost for row in rows):
+                ledger.add(*encode_picture(footage, frame))
+
+        yield add
+
+
 class _Job:
-    def __init__(self, footage: Footage, plan: Plan, outputs: Outputs) -> None:
-        self.footage, self.plan, self.outputs = footage, plan, outputs
+    def __init__(self, footage: Footage, plan: Plan, outputs: Outputs, masks: bool) -> None:
+        self.footage = footage
+        self.plan = plan
+        self.outputs = outputs
         self.faults: list[str] = []
-        self.frames = self.lost = 0
-        files = [path for path in outputs.results if path.is_file() or path.is_dir() or not path.exists()]
-        plain = plan.one_pass and {*map(outputs.format_of, outputs.results), outputs.format_of(None)} == {"csv"}
-        self.journal = Journal(files[0] if files else None, plan.labels)
-        self.printing = plain and not outputs.results
+        self.frames = 0
+        self.lost = 0
+        files = [path for path in outputs.results if path != STANDARD_OUTPUT and not is_special(path)]
+        only_csv = plan.one_pass and all(outputs.format_of(path) == "csv" for path in outputs.results)
+        self.printing = only_csv and list(outputs.results) == [STANDARD_OUTPUT]
+        self.journal = Journal(files[0] if files else None, CsvLayout(plan.labels, masks=masks))
         self.journalled = bool(files) or self.printing
         # Where the journal is the result, no row stays in memory, so a stream can run for ever.
-        self.rows: list[Row] | None = None if plain and self.journalled and not outputs.plot else []
+        journal_is_result = self.printing or (only_csv and len(files) == len(outputs.results))
+        needs_rows = outputs.plot or (outputs.images and not footage.live)
+        self.rows = None if journal_is_result and not needs_rows else RowBuffer()
 
     def rename(self, path: Path) -> Path:
-        return partial_name(path) if self.faults else path
+        return partial_name(path) if self.faults and path != STANDARD_OUTPUT else path
 
-    def take(self, steps: Iterator[Step], clip: Callable[..., None] | None) -> None:
+    def take(self, steps: Iterator[Step], listeners: list[OnFrame]) -> None:
         total = expected_steps(self.footage, self.plan) or None
         try:
-            for frame, rows, revised in tqdm(steps, total=total, unit="frame", leave=False, disable=None):
+            for step in tqdm(steps, total=total, unit="frame", leave=False, disable=None):
                 with _uninterrupted() if self.footage.live else nullcontext():
-                    self.frames, self.lost = self.frames + 1, self.lost + sum(row.lost for row in rows)
-                    if self.journalled:
-                        self.journal.add(rows)
-                    if self.rows is not None:
-                        self.rows += rows + revised
-                    if clip and rows:
-                        clip(frame, rows)
+                    self._take_step(step, listeners)
         except KeyboardInterrupt:
             if not self.footage.live or not self.frames:  # for a camera, this is the usual way to finish
                 raise
 
-    def deliver(self) -> list[Path]:
-        """Write all that was not written on the way. Returns the results' paths."""
-        outputs, written = self.outputs, []
-        annotation = self.plan.annotate(self.footage, Rows.of(self.rows)) if self.rows else None
-        if annotation:
-            self.lost = sum(row.lost for row in annotation.rows)
-        for path in outputs.results:
-            if annotation:
-                name = (self.faults and self.journal.standing_for(path)) or self.rename(path)
-                write_result(annotation, name, outputs.format_of(path))
-                written.append(name)
-            elif self.journal.path and not self.faults:
+    def _take_step(self, step: Step, listeners: list[OnFrame]) -> None:
+        self.frames += 1
+        self.lost += len([row for row in step.rows if row.lost])
+        if self.journalled:
+            self.journal.add(step.rows)
+        if self.rows:
+            self.rows.add(step.rows + step.revised)
+        for listener in listeners if step.rows else ():
+            listener(step.frame, step.rows)
+
+    def _no_frames(self) -> InputError:
+        return InputError(self.faults[0] if self.faults else f"{self.footage.name} has no frames in that range")
+
+    def _copy_journal(self) -> None:
+        if not self.journal.rows:
+            raise self._no_frames()
+        if self.journal.path and not self.faults:
+            for path in self.outputs.results:
                 with replacing(path) as scratch, scratch.open("wb") as copy, self.journal.path.open("rb") as rows:
                     shutil.copyfileobj(rows, copy)
-        if annotation and not outputs.results and not self.printing:
-            sys.stdout.write(AS_TEXT[outputs.format_of(None)](annotation))
-        if annotation and outputs.needs_frames and not self.plan.one_pass:
-            _write_clips(self.footage, self.plan, annotation.rows, outputs, self.rename)
-        if annotation and outputs.plot:
-            _write_plot(self.footage, annotation, self.rename(outputs.plot))
+
+    def deliver(self) -> list[Path]:
+        """Write all that was not written on the way. Returns the paths of the results that hold all rows."""
+        self.journal.close()
+        if not self.rows:
+            self._copy_journal()
+            return []
+        if not (tracked := self.rows.rows()):
+            raise self._no_frames()
+        outputs = self.outputs
+        annotation = replace(self.plan.annotate(self.footage, tracked), class_list=tuple(outputs.classes))
+        self.lost = len(annotation.rows.where(annotation.rows.lost))
+        written = []
+        for path in () if self.printing else outputs.results:
+            kind = outputs.format_of(path)
+            name = (self.faults and kind == "csv" and self.journal.standing_for(path)) or self.rename(path)
+            write_result(annotation, name, kind)
+            if name != STANDARD_OUTPUT:
+                written.append(name)
+        if outputs.images and not self.footage.live:
+            write_pictures(annotation, self.rename(outputs.images))
+        if outputs.needs_frames and not self.plan.one_pass:
+            _write_clips(annotation, outputs, self.rename)
+        if outputs.plot:
+            _write_plot(annotation, self.rename(outputs.plot))
         return written
 
-    def whereabouts(self, paths: Iterable[Path | None]) -> str:
-        kept = ", ".join(str(path) for path in dict.fromkeys(paths) if path)
+    def whereabouts(self, *paths: Path) -> str:
+        kept = ", ".join(str(path) for path in dict.fromkeys([self.journal.path, *paths]) if path)
         return f". The run is incomplete, and the rows so far are in {kept}" if kept else ". The run is incomplete"
 
 
 def track_footage(
     tracker: MultiTracker, footage: Footage, plan: Plan, outputs: Outputs, inputs: Iterable[Path] = ()
 ) -> Summary:
-    """Earlier files of the outputs' names are replaced only by a complete run. `inputs` must not be among them."""
-    outputs.check(footage, plan, inputs)
-    job, start = _Job(footage, plan, outputs), time.perf_counter()
+    """Earlier files of the outputs' names are replaced only by a complete run. `inputs` must not be among them.
+
+    Without a result among the outputs, the rows go to standard output.
+    """
+    masks = False
+    outputs = replace(outputs, results=outputs.results or [STANDARD_OUTPUT])
+    labels = {number: target.label for number, target in plan.targets.items()}
+    outputs.check(footage, labels, masks, inputs)
+    job = _Job(footage, plan, outputs, masks)
+    start = time.perf_counter()
     try:
-        with (
-            open_clips(outputs, footage, plan, job.rename) as clip,
-            closing(follow(tracker, footage, plan, job.faults.append)) as steps,
-        ):
-            job.take(steps, clip if outputs.needs_frames and plan.one_pass else None)
-        if not job.journal.rows and not job.rows:
-            raise InputError(job.faults[0] if job.faults else f"{footage.name} has no frames in that range")
+        with ExitStack() as stack:
+            listeners = []
+            if outputs.needs_frames and plan.one_pass:
+                listeners.append(stack.enter_context(open_clips(outputs, footage, labels, job.rename)))
+            if outputs.images and footage.live:
+                listeners.append(stack.enter_context(_open_live_pictures(outputs.images, footage)))
+            job.take(stack.enter_context(closing(follow(tracker, footage, plan, job.faults.append))), listeners)
         written = job.deliver()
     except BaseException as error:
-        job.journal.close(keep=True)
+        job.journal.close()
         if isinstance(error, KeyboardInterrupt):
-            raise Interrupted(f"interrupted{job.whereabouts([job.journal.path])}") from None
+            raise Interrupted(f"interrupted{job.whereabouts()}") from None
         if isinstance(error, InputError | OSError) and job.frames:
-            raise RunError(reason(error) + job.whereabouts([job.journal.path])) from None
+            raise RunError(reason(error) + job.whereabouts()) from None
         raise
-    job.journal.close(keep=bool(job.faults) and (not written or job.journal.path in written))
+    if not job.faults or (written and job.journal.path not in written):
+        job.journal.discard()
     if job.faults:
-        raise RunError(describe_faults(job.faults) + job.whereabouts([job.journal.path, *written]))
+        raise RunError(describe_faults(job.faults) + job.whereabouts(*written))
     return Summary(job.frames, job.lost, time.perf_counter() - start)

@@ -2,29 +2,30 @@
 
 import shutil
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
 from siamtrack.core.files import partial_name
 from siamtrack.formats.rows import Row
-from siamtrack.formats.track_csv import format_row, header
+from siamtrack.formats.tabular import CsvLayout
 
 
 class Journal:
     """A CSV beside `result` that only ever holds whole rows. Without a result, the rows go to standard output."""
 
-    def __init__(self, result: Path | None, labels: Mapping[int, str]) -> None:
-        self._result, self._labels = result, labels
+    def __init__(self, result: Path | None, layout: CsvLayout) -> None:
+        self._result = result
+        self._layout = layout
         self._file: FileIO | None = None
         self.path: Path | None = None  # once there are rows
-        self.rows = self._size = 0
+        self.rows = 0
+        self._size = 0
 
     def add(self, rows: list[Row]) -> None:
         if not rows:
             return
-        text = ("" if self.rows else header(self._labels)) + "".join(format_row(row, self._labels) for row in rows)
+        text = ("" if self.rows else self._layout.header) + "".join(map(self._layout.line, rows))
         if self._result:
             self._append(self._file or self._create(self._result), text.encode())
         else:
@@ -37,7 +38,7 @@ class Journal:
         return self.path if result == self._result and result.suffix == ".csv" else None
 
     def _create(self, result: Path) -> FileIO:
-        self.path = partial_name(result.with_suffix(".csv"))
+        self.path = partial_name((result if result.name.strip(".") else result.resolve()).with_suffix(".csv"))
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._file = FileIO(self.path, "x")
         if result.is_file():
@@ -55,9 +56,14 @@ class Journal:
             raise
         self._size += len(data)
 
-    def close(self, keep: bool) -> None:
-        if self._file and self.path:
+    def close(self) -> None:
+        if self._file:
             self._file.close()
-            if not keep or not self.rows:
-                self.path.unlink(missing_ok=True)
-                self.path = None
+        if not self.rows:
+            self.discard()
+
+    def discard(self) -> None:
+        """After `close`."""
+        if self.path:
+            self.path.unlink(missing_ok=True)
+            self.path = None

@@ -1,110 +1,141 @@
 """Where a job's results go, and in which format."""
 
-import shutil
-import tempfile
-import zipfile
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from siamtrack.annotation.plan import Plan
-from siamtrack.core.errors import InputError, needs_extra
-from siamtrack.core.files import check_figure_name, check_outputs, check_writable, replacing, write_file
-from siamtrack.formats.annotation import Annotation
-from siamtrack.formats.exports import AS_FILES, AS_TEXT, YOLO_MARK, class_list
+from siamtrack.annotation.results import (
+    STANDARD_OUTPUT,
+    WHOLE_FOLDER,
+    check_class_file,
+    check_folder,
+    has_class_file,
+    is_archive,
+    is_folder,
+)
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.files import check_figure_name, check_outputs, check_writable
+from siamtrack.formats.davis import check_ids
+from siamtrack.formats.mot import class_file
+from siamtrack.formats.registry import BY_SUFFIX, FORMATS
+from siamtrack.formats.targets import DEFAULT_LABEL, alphabetical
+from siamtrack.media.folders import IMAGE_SUFFIXES
 from siamtrack.media.footage import Footage
+from siamtrack.media.video import VIDEO_SUFFIXES
 from siamtrack.media.writing import check_video_name
 
-_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".xml": "cvat", ".json": "coco"}
+logger = logging.getLogger(__name__)
+_ALSO_FITS = {(".json", "jsonl"), (".csv", "mot")}
+_NEVER_WRITTEN = ".xlsx .xls .ods .tsv .parquet .npy .npz .pkl .h5 .mat .yaml .yml .html .gz .tar".split()  # noqa: SIM905
 
 
-def _is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
+def _check_suffix(path: Path, kind: str) -> None:
+    """Refuse a name that promises something else."""
+    suffix = path.suffix.lower()
+    if suffix in {*VIDEO_SUFFIXES, ".gif"}:
+        raise InputError(f"{path} is a video's name, but -o writes annotations: for a video, use --render")
+    if suffix in {*IMAGE_SUFFIXES, ".pdf", ".svg"}:
+        raise InputError(f"{path} is a picture's name, but -o writes annotations: use --plot or --images")
+    if suffix in _NEVER_WRITTEN:
+        raise InputError(f"{path}: no format is written as {suffix}: use one of {', '.join(BY_SUFFIX)}")
+    if BY_SUFFIX.get(suffix, kind) != kind and (suffix, kind) not in _ALSO_FITS:
+        raise InputError(f"{path} promises the format {BY_SUFFIX[suffix]}, not {kind}: choose another name")
+    if is_archive(path) and not FORMATS[kind].files:
+        kinds = ", ".join(name for name, each in FORMATS.items() if each.files)
+        raise InputError(f"{path}: only the formats {kinds} make a .zip: choose one with --format")
 
 
-def _class_file(path: Path) -> Path:
-    return path.with_name(f"{path.stem}.labels.txt")
+def check_masks(kind: str, masks: bool) -> None:
+    if FORMATS[kind].needs_masks and not masks:
+        raise InputError(f"the format {kind} needs masks: track with --masks")
+    if masks and not FORMATS[kind].holds_masks:
+        logger.warning("the format %s holds only the boxes%s", kind, ": yolo-seg has masks" if kind == "yolo" else "")
 
 
 @dataclass(frozen=True)
 class Outputs:
-    results: Sequence[Path] = ()  # with none, the rows go to standard output
+    results: Sequence[Path] = ()
     format: str | None = None  # if not given, each result's name tells
     render: Path | None = None
     stabilise: Path | None = None
     plot: Path | None = None
     images: Path | None = None
+    classes: Sequence[str] = ()  # by default the labels in alphabetical order
 
-    def format_of(self, path: Path | None) -> str:
-        return self.format or _BY_SUFFIX.get(path.suffix.lower() if path else "", "csv")
+    def format_of(self, path: Path) -> str:
+        """`format` is for the names that promise none, or for all if there are no such."""
+        promised = BY_SUFFIX.get(path.suffix.lower())
+        is_spare = any(BY_SUFFIX.get(each.suffix.lower()) in (None, self.format) for each in self.results)
+        return promised if promised and is_spare else self.format or promised or "csv"
 
     @property
     def needs_frames(self) -> bool:
-        return bool(self.render or self.stabilise or self.images)
+        return bool(self.render or self.stabilise)
 
-    def stabilised_clips(self, plan: Plan) -> dict[int, Path]:
+    @property
+    def needs_ids(self) -> bool:
+        return bool(self.needs_frames or self.plot) or any(
+            FORMATS[self.format_of(each)].holds_ids for each in self.results
+        )
+
+    def stabilised_clips(self, targets: Sequence[int]) -> dict[int, Path]:
         """One for each target."""
         if not (path := self.stabilise):
             return {}
-        several = len(plan.targets) > 1
-        return {target: path.with_stem(f"{path.stem}-{target}") if several else path for target in plan.targets}
+        several = len(targets) > 1
+        return {target: path.with_stem(f"{path.stem}-{target}") if several else path for target in targets}
 
-    def check(self, footage: Footage, plan: Plan, inputs: Iterable[Path] = ()) -> None:
-        """Find now what would go wrong when the work is done."""
-        if self.format == "yolo" and not self.results:
-            raise InputError("YOLO's labels are many files: give a folder or a .zip as the output")
-        videos, files = [*filter(None, [self.render]), *self.stabilised_clips(plan).values()], []
+    def _check_classes(self, labels: dict[int, str]) -> None:
+        used = {label or DEFAULT_LABEL for label in labels.values()}
+        if self.classes and (unknown := used - set(self.classes)):
+            raise InputError(f"these labels are not among the classes: {listed(unknown)}")
         for path in self.results:
-            kind = self.format_of(path)
-            if _is_archive(path) and kind not in AS_FILES:
-                raise InputError(f"{path}: only the formats {' and '.join(AS_FILES)} make a .zip: choose one")
-            if kind == "yolo" and not _is_archive(path):
-                _check_yolo_folder(path)
-            else:
-                files += [path, *[_class_file(path)] * (kind == "mot" and bool(plan.labels) and not _is_archive(path))]
+            if has_class_file(path, self.format_of(path)):
+                check_class_file(path, self.classes or (alphabetical(used) if any(labels.values()) else []))
+
+    def _check_folders(self, footage: Footage) -> None:
+        folders = {
+            path: FORMATS[self.format_of(path)].territory
+            for path in self.results
+            if is_folder(path, self.format_of(path))
+        }
+        if STANDARD_OUTPUT in folders:
+            raise InputError(f"the format {self.format} is many files: give a folder or a .zip as the output")
+        if self.images:
+            if self.images.resolve() in map(Path.resolve, folders):
+                raise InputError(f"the pictures need a folder of their own, such as {self.images / 'images'}")
+            folders[self.images] = WHOLE_FOLDER
+        others = [*self.results, *filter(None, [self.render, self.stabilise, self.plot, self.images])]
+        for folder, territory in folders.items():
+            check_folder(folder, territory, footage)
+            for other in others:
+                if other != folder and any(
+                    other.resolve().is_relative_to((folder / each).resolve()) for each in territory
+                ):
+                    raise InputError(f"the output {other} lies among the files of {folder}")
+
+    def check(self, footage: Footage, labels: dict[int, str], masks: bool, inputs: Iterable[Path] = ()) -> None:
+        """Find now what would go wrong when the work is done. `labels` has every target."""
+        kinds = {path: self.format_of(path) for path in self.results}
+        videos = [*filter(None, [self.render]), *self.stabilised_clips(list(labels)).values()]
+        files = [path for path in self.results if path != STANDARD_OUTPUT and not is_folder(path, kinds[path])]
+        files += [class_file(path) for path, kind in kinds.items() if has_class_file(path, kind)]
         files += [*videos, *filter(None, [self.plot])]
         check_outputs(files, [*footage.paths, *inputs])
+        for path, kind in kinds.items():
+            _check_suffix(path, kind)
+            if path == STANDARD_OUTPUT and FORMATS[kind].save:
+                raise InputError(f"the format {kind} cannot be printed: give a file as the output")
+        if "masks" in kinds.values():
+            check_ids(labels)
         for path in videos:
             check_video_name(path)
         if self.plot:
             check_figure_name(self.plot)
-            with needs_extra("eval", "a plot"):
-                import matplotlib  # noqa: F401
-        if self.images and self.images.exists() and (not self.images.is_dir() or any(self.images.iterdir())):
-            raise InputError(f"{self.images} is not an empty folder, and pictures in it could be overwritten")
-        for path in [*self.results, *files, *filter(None, [self.images])]:
+        self._check_classes(labels)
+        self._check_folders(footage)
+        for path in {*self.results, *files, *filter(None, [self.images])} - {STANDARD_OUTPUT}:
             check_writable(path)
-
-
-def _check_yolo_folder(folder: Path) -> None:
-    settings, labels = folder / "data.yaml", folder / "labels"
-    ours = settings.is_file() and settings.read_bytes().startswith(YOLO_MARK.encode())
-    if folder.is_file() or (not ours and (settings.exists() or labels.exists())):
-        raise InputError(f"{folder} holds other data: choose a new folder for YOLO's labels")
-
-
-def _write_folder(folder: Path, files: dict[str, str]) -> None:
-    """Earlier labels go as a whole, so that none is left among the new ones."""
-    _check_yolo_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as name:
-        (scratch := Path(name)).joinpath("labels").mkdir()
-        for relative, text in files.items():
-            (scratch / relative).write_bytes(text.encode())
-        (scratch / "data.yaml").replace(folder / "data.yaml")
-        if (folder / "labels").exists():
-            shutil.move(folder / "labels", scratch / "earlier")
-        (scratch / "labels").replace(folder / "labels")
-
-
-def write_result(annotation: Annotation, path: Path, kind: str) -> None:
-    if _is_archive(path):
-        with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, text in AS_FILES[kind](annotation).items():
-                archive.writestr(name, text)
-    elif kind in AS_TEXT:
-        write_file(path, AS_TEXT[kind](annotation))
-        if kind == "mot" and annotation.labels and path.is_file():
-            write_file(_class_file(path), class_list(annotation))
-    else:
-        _write_folder(path, AS_FILES[kind](annotation))
+        for kind in set(kinds.values()):
+            check_masks(kind, masks)

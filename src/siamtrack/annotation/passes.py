@@ -39,15 +39,15 @@ class _Leg(NamedTuple):
         return min(self.key.frame, self.end), max(self.key.frame, self.end)
 
 
-def _tracked_row(frame: Frame, target: int, result: Result) -> Row:
+def tracked_row(frame: Frame, target: int, result: Result) -> Row:
     state = State.LOST if result.lost else State.TRACKED
     return Row(frame.number, frame.time, target, result.box, result.score, state, encode_mask(result.compact_mask))
 
 
-def _start(tracker: MultiTracker, frame: Frame, leg: _Leg) -> tuple[int, Row]:
-    """Add a leg's target to the tracker. Returns its handle there, and the keyframe's row."""
-    assert leg.key.box
-    return tracker.add(frame.picture, leg.key.box), given_row(leg.target, leg.key, frame.time)
+def start_target(tracker: MultiTracker, frame: Frame, target: int, key: Keyframe) -> tuple[int, Row]:
+    """Add a target to the tracker. Returns its handle there, and the keyframe's row."""
+    assert key.box
+    return tracker.add(frame.picture, key.box), given_row(target, key, frame.time)
 
 
 def _sweep(
@@ -66,7 +66,7 @@ def _sweep(
     for frame in frames:
         end_legs_before(frame.number)
         results = tracker.update(frame.picture)
-        rows = [(active[handle], _tracked_row(frame, active[handle].target, each)) for handle, each in results.items()]
+        rows = [(active[handle], tracked_row(frame, active[handle].target, each)) for handle, each in results.items()]
         end_legs_before(frame.number + way)
         while waiting and way * waiting[-1].key.frame <= way * frame.number:
             leg = waiting.pop()
@@ -75,7 +75,7 @@ def _sweep(
             if leg.end == frame.number and leg.key.box:
                 row = given_row(leg.target, leg.key, frame.time)
             else:
-                handle, row = _start(tracker, frame, leg)
+                handle, row = start_target(tracker, frame, leg.target, leg.key)
                 active[handle] = leg
             rows.append((leg, row))
         yield frame, rows

@@ -17,6 +17,7 @@ _COMMANDS = {
     "ui": "ui",
     "batch": "tracking",
     "convert": "tracking",
+    "dataset": "dataset",
     "demo": "tracking",
     "export": "deployment",
     "bench": "deployment",

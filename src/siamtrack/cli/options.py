@@ -6,6 +6,10 @@ from typing import Any
 
 import click
 
+from siamtrack.core.errors import InputError
+from siamtrack.formats.targets import checked_label
+from siamtrack.formats.text import read_names
+
 PATH = click.Path(path_type=Path, readable=False)
 COUNT = click.IntRange(min=1)
 Decorator = Callable[[Any], Any]
@@ -20,6 +24,22 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
+def _class_names(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...]:
+    if text is None:
+        return ()
+    is_file = text.lower().endswith((".txt", ".names"))
+    names = tuple(checked_label(name, "--classes") for name in (read_names(Path(text)) if is_file else text.split(",")))
+    if not names or not all(names) or len(set(names)) < len(names):
+        raise InputError("--classes takes names that differ and are not empty")
+    return names
+
+
+classes = click.option(
+    "--classes",
+    metavar="NAMES",
+    callback=_class_names,
+    help="In order, with commas or as the lines of a .txt file.  [default: the labels in alphabetical order]",
+)
 fps = click.option("--fps", type=float, help="The rate at which the frames were taken.  [default: the source's own]")
 model = click.option("--model", default="base", help="A shipped model's name, or a model's folder.")
 device = click.option("--device", default="cpu", help="cpu, cuda or cuda:N.")

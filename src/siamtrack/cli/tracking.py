@@ -6,24 +6,33 @@ from typing import Any
 import click
 
 from siamtrack.annotation.job import export, track_footage
+from siamtrack.annotation.linking import link
 from siamtrack.annotation.outputs import Outputs
-from siamtrack.annotation.plan import BOX_COLUMNS, parse_position, plan_boxes, plan_records
+from siamtrack.annotation.plan import parse_position, plan_boxes, plan_keyframes
 from siamtrack.cli import options
 from siamtrack.core.errors import RunError, listed
 from siamtrack.core.files import fresh_folder
 from siamtrack.formats.boxes import parse_box
-from siamtrack.formats.exports import SUFFIXES
-from siamtrack.formats.registry import read_annotation
-from siamtrack.formats.tables import read_records
+from siamtrack.formats.registry import FORMATS, read_annotation, read_keyframes
 from siamtrack.media import open_footage
 from siamtrack.media.demo import write_scene
 from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
-_FORMAT = click.Choice(list(SUFFIXES), case_sensitive=False)
+_FORMAT = click.Choice(list(FORMATS), case_sensitive=False)
 _outputs = options.together(
-    click.option("-o", "--output", "results", type=options.PATH, multiple=True, help="A result; may be repeated."),
-    click.option("--format", type=_FORMAT, help="[default: by the suffix for .jsonl, .xml and .json, else csv]"),
+    click.option(
+        "-o",
+        "--output",
+        "results",
+        type=options.PATH,
+        multiple=True,
+        help="A result, or - to print it; may be repeated.",
+    ),
+    click.option(
+        "--format", type=_FORMAT, help="[default: by the suffix for .jsonl, .xml, .json and .siamtrack, else csv]"
+    ),
+    options.classes,
     click.option("--render", type=options.PATH, help="Also write a preview video with the boxes drawn in."),
     click.option("--stabilise", "--stabilize", type=options.PATH, help="Also write a clip that follows the target."),
     click.option("--plot", type=options.PATH, help="Also draw the path and the score as PNG, PDF or SVG."),
@@ -39,7 +48,7 @@ def _take_outputs(values: dict[str, Any]) -> Outputs:
 @click.argument("source")
 @click.option("--box", "boxes", multiple=True, metavar="X,Y,W,H", help="Left, top, width and height; may be repeated.")
 @click.option("--label", "labels", multiple=True, help="The boxes' names, in order, or one for all.")
-@click.option("--keyframes", type=options.PATH, help="In place of --box: a CSV with frame, id, x, y, w, h and label.")
+@click.option("--keyframes", type=options.PATH, help="In place of --box: annotations in any format, such as a CSV.")
 @click.option("--start", metavar="WHEN", help="The frame (120) or the time (4.5s, 1:30) to start at.")
 @click.option("--stop", metavar="WHEN", help="The last frame or time. Before --start, tracking runs backwards.")
 @click.option("--backward", "--backwards", is_flag=True, help="Track towards frame 0, by default from the last.")
@@ -52,43 +61,55 @@ def track_command(
     labels: tuple[str, ...],
     keyframes: Path | None,
     backward: bool,
-    fps: float,
+    fps: float | None,
     **values: Any,
 ) -> None:
     """Track objects through a video, a folder of frames, a camera (camera:0) or a stream (rtsp://...)."""
-    if bool(boxes) == bool(keyframes) or (keyframes and labels):
+    if not boxes and not keyframes:
+        raise click.UsageError(
+            "give --box X,Y,W,H, --point X,Y or --keyframes FILE: "
+            "'siamtrack ui VIDEO' lets you draw a box and shows its numbers"
+        )
+    if keyframes and (boxes or labels):
         raise click.UsageError("give either --box, with or without --label, or --keyframes")
     footage, outputs = open_footage(source, fps), _take_outputs(values)
     start, stop = (
         None if (text := values.pop(name)) is None else parse_position(text, footage, f"--{name}")
         for name in ("start", "stop")
     )
+    model = find_model(values.pop("model"), values.pop("weights"), settings := values.pop("settings"))
+    tracker = MultiTracker(model, **values)
     if keyframes:
-        plan = plan_records(footage, read_records(keyframes, BOX_COLUMNS), 0 if backward and not start else start, stop)
+        plan = plan_keyframes(
+            link(read_keyframes(keyframes, footage), tracker), 0 if backward and not start else start, stop
+        )
     else:
         plan = plan_boxes(footage, list(map(parse_box, boxes)), labels, start, stop, backward)
-    model = find_model(values.pop("model"), values.pop("weights"), settings := values.pop("settings"))
     inputs = [*model.folder.iterdir(), *filter(None, [model.weights, settings, keyframes])]
-    click.echo(track_footage(MultiTracker(model, **values), footage, plan, outputs, inputs), err=True)
+    click.echo(track_footage(tracker, footage, plan, outputs, inputs), err=True)
 
 
 @click.command("convert")
 @click.argument("source", type=options.PATH)
-@click.argument("rows", metavar="CSV", type=options.PATH)
+@click.argument("rows", metavar="ANNOTATIONS", type=options.PATH)
 @_outputs
 @options.fps
-def convert_command(source: Path, rows: Path, fps: float, **values: Any) -> None:
-    """Write a CSV that 'track' made for SOURCE in other formats, without tracking again."""
+def convert_command(source: Path, rows: Path, fps: float | None, **values: Any) -> None:
+    """Write SOURCE's annotations, of any format, in other formats. A detector's boxes are linked into tracks."""
     outputs = _take_outputs(values)
-    if not (outputs.results or outputs.needs_frames or outputs.plot):
+    if not (outputs.results or outputs.needs_frames or outputs.plot or outputs.images):
         raise click.UsageError("give at least one of -o, --render, --stabilise, --plot and --images")
-    export(read_annotation(rows, open_footage(source, fps)), outputs, [rows])
+    annotation = read_annotation(rows, open_footage(source, fps))
+    if outputs.needs_ids and not annotation.linked:
+        annotation = link(annotation, MultiTracker())
+    export(annotation, outputs, [rows])
 
 
 @click.command("batch")
 @click.argument("videos", metavar="LIST", type=options.PATH)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The results' folder. A run in it resumes.")
 @click.option("--format", "kind", type=_FORMAT, default="csv")
+@options.classes
 @options.fps
 @options.model
 @options.model_changes
@@ -97,20 +118,21 @@ def batch_command(
     videos: Path,
     output: Path,
     kind: str,
-    fps: float,
+    classes: tuple[str, ...],
+    fps: float | None,
     device: str,
     workers: int | None,
     scheduler: str | None,
     **model: Any,
 ) -> None:
     """Track many videos. LIST is a CSV with video, x, y, w and h, and if wanted frame, id and label."""
-    from siamtrack.annotation.batch import track_list
+    from siamtrack.annotation.batch import BatchOptions, track_list
     from siamtrack.core.pool import open_pool
     from siamtrack.zoo.portable import PortableModel
 
     portable = PortableModel.of(find_model(model.pop("model"), **model), device)
-    with open_pool(workers, scheduler) as pool:
-        tally = track_list(videos, output, portable, kind, fps, pool)
+    with open_pool(workers, scheduler, device) as pool:
+        tally = track_list(videos, output, BatchOptions(portable, kind, fps, classes=classes), pool)
     click.echo(f"{tally.tracked} videos tracked and {tally.kept} already done, in {output}", err=True)
     if tally.failed:
         raise RunError(f"{len(tally.failed)} videos failed: {listed(tally.failed)}")

@@ -1,17 +1,36 @@
 """Write files without ever damaging what is already there."""
 
+import hashlib
 import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from siamtrack.core.errors import InputError
 
 Rename = Callable[[Path], Path]
+Content = bytes | str | Iterable[str]  # a long text may come in pieces
 _FIGURES = ".png", ".pdf", ".svg"
+
+
+def is_special(path: Path) -> bool:
+    """Whether it is a pipe or a device."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def content_signature(paths: Sequence[Path]) -> str:
+    """Tells footage apart by its files' sizes and a sample of their bytes. Moving or touching it changes nothing."""
+    digest = hashlib.sha256(repr([path.stat().st_size for path in paths]).encode())
+    for path in paths[:: len(paths) // 8 + 1]:
+        with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            for start in range(0, size, size // 16 + 1):
+                file.seek(start)
+                digest.update(file.read(2**14))
+    return digest.hexdigest()[:32]
 
 
 @contextmanager
@@ -36,9 +55,18 @@ def replacing(path: Path, rename: Rename | None = None) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_file(path: Path, content: str | bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+def as_bytes(content: Content) -> Iterator[bytes]:
+    if isinstance(content, bytes):
+        yield content
+        return
+    pieces = iter([content] if isinstance(content, str) else content)
+    while some := list(itertools.islice(pieces, 1000)):
+        yield "".join(some).encode()
+
+
+def write_file(path: Path, content: Content) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(as_bytes(content))
 
 
 def _unused(name: Callable[[str], Path]) -> Path:
@@ -56,7 +84,7 @@ def fresh_folder(path: Path) -> Path:
 
 def partial_name(path: Path) -> Path:
     """Where an incomplete `boxes.csv` goes: `boxes.partial.csv`, or if that is taken `boxes.partial-2.csv`."""
-    if path.exists() and not path.is_file() and not path.is_dir():
+    if is_special(path):
         return path
     named = path if path.name.strip(".") else path.resolve()
     return _unused(lambda number: named.with_name(f"{named.stem}.partial{number}{named.suffix}"))

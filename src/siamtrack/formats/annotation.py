@@ -1,22 +1,18 @@
 """All that is known of the targets in one piece of footage. Every format is read into this and written from it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from siamtrack.core.errors import InputError, listed
 from siamtrack.core.geometry import Array, Box
 from siamtrack.formats.rows import Row, Rows, State
-from siamtrack.formats.targets import DEFAULT_LABEL, Keyframe, Target, Targets, given_row
+from siamtrack.formats.targets import DEFAULT_LABEL, Keyframe, Target, Targets, alphabetical, given_row
 from siamtrack.media.footage import Footage
 
 SURE = 0.75  # a tracked box with a lower score is doubtful
-
-
-def alphabetical(labels: Iterable[str]) -> list[str]:
-    """Each label once, in order whatever the letter case."""
-    return sorted(set(labels), key=lambda label: (label.casefold(), label))
 
 
 @dataclass(frozen=True)
@@ -53,6 +49,32 @@ class Annotation:
         names = self.class_list or alphabetical(map(self.label, {*self.labels, *self.rows.ids}))
         return {name: place for place, name in enumerate(names)}
 
+    def class_of(self, target: int) -> int:
+        return self.classes[self.label(target)]
+
+    def with_classes(self, names: Iterable[str]) -> "Annotation":
+        """With these classes, in this order."""
+        names = tuple(names)
+        if unknown := {self.label(target) for target in self.rows.ids} - set(names):
+            raise InputError(f"{self.footage.name} has labels that are not among the classes: {listed(unknown)}")
+        return replace(self, class_list=names)
+
+    def renumbered(self, ids: Mapping[int, int]) -> "Annotation":
+        """With each target under its new id. Targets that get the same one are joined."""
+        table = self.rows.table.copy()
+        old, places = np.unique(table["id"], return_inverse=True)
+        table["id"] = np.array([ids[target] for target in old.tolist()])[places]
+        labels = {ids[target]: label for target, label in self.labels.items() if target in ids}
+        return replace(self, rows=Rows(table), labels=labels)
+
+    def as_given(self) -> "Annotation":
+        """As if a person had drawn each tracked box, and had said of each lost one that the target is out of sight."""
+        table = self.rows.table.copy()
+        states = table["state"]
+        states[states == State.TRACKED] = State.GIVEN
+        states[states == State.LOST] = State.OUT_OF_SIGHT
+        return replace(self, rows=Rows(table))
+
     def visible(self, row: Row) -> Box | None:
         """The part of a row's box that is in the picture, if the box is to be used."""
         if row.state >= State.LOST:
@@ -70,6 +92,8 @@ class Annotation:
 
         `assume_absent` takes a target to be out of sight before its first row and after its last.
         """
+        if self.exhaustive and not (self.rows.table["state"] == State.UNTRACKED).any():
+            return np.ones(len(self.covered), bool)
         # Each row settles its target for a span of the covered frames. The spans' ends are summed up.
         changes = np.zeros(len(self.covered) + 1, int)
         for _, rows in self.rows.by_target():
@@ -109,16 +133,13 @@ class Annotation:
                 at, rows = next(groups, (frame, []))
             yield frame, [(row, box) for row in rows if at == frame and (box := self.visible(row))]
 
-    def targets(self, every_row: bool = False) -> dict[int, Target]:
-        """The keyframes that the rows stand for: the given boxes, and where a target goes out of sight.
-
-        With `every_row`, tracked boxes count as given, and lost ones as out of sight.
-        """
+    def targets(self) -> dict[int, Target]:
+        """The keyframes that the rows stand for: the given boxes, and where a target goes out of sight."""
         targets = {}
         for target, rows in self.rows.by_target():
-            keys = list(_keyframes(rows, every_row))
+            keys = list(_keyframes(rows))
             later = self.covered[np.searchsorted(self.covered, rows[-1].frame, "right") :]
-            if self.exhaustive and len(later) and keys and keys[-1].in_sight:
+            if self.exhaustive and len(later) and not rows[-1].lost:
                 keys.append(Keyframe(int(later[0]), None))
             if any(key.in_sight for key in keys):
                 backward = rows[0].frame < keys[0].frame
@@ -126,14 +147,14 @@ class Annotation:
         return targets
 
 
-def _keyframes(rows: Rows, every_row: bool) -> Iterator[Keyframe]:
+def _keyframes(rows: Rows) -> Iterator[Keyframe]:
     needs_start = not (rows.table["state"] == State.GIVEN).any()
     absent = False
     for row in rows:
-        if row.state == State.GIVEN or (row.state == State.TRACKED and (every_row or needs_start or absent)):
+        if row.state == State.GIVEN or (row.state == State.TRACKED and (needs_start or absent)):
             yield Keyframe(row.frame, row.box, row.rle)
             needs_start = absent = False
-        elif not absent and (row.state == State.OUT_OF_SIGHT or (row.state == State.LOST and every_row)):
+        elif not absent and row.state == State.OUT_OF_SIGHT:
             yield Keyframe(row.frame, None)
             absent = True
 

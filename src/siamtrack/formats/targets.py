@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,6 +24,17 @@ def checked_label(text: str, origin: object) -> str:
     if len(label) > LONGEST_LABEL or re.search("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", label):
         raise InputError(f"{origin}: a label is up to {LONGEST_LABEL} printable characters, got {label[:40]!r}")
     return label
+
+
+def alphabetical(labels: Iterable[str]) -> list[str]:
+    """Each label once, in order whatever the letter case."""
+    return sorted(set(labels), key=lambda label: (label.casefold(), label))
+
+
+def check_not_fractions(numbers: Sequence[float], origin: object) -> None:
+    """Refuse a box or a point that would be a speck in the corner, if it were taken as pixels."""
+    if 0 < max(numbers) <= 1:
+        raise InputError(f"{origin} seems to be in fractions of the frame, but must be in pixels")
 
 
 class Click(NamedTuple):

@@ -12,8 +12,8 @@ from flask import Blueprint, Flask, Response, abort, request
 from siamtrack.annotation.job import export
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.core.errors import InputError, RunError, reason
-from siamtrack.formats.exports import SUFFIXES
 from siamtrack.formats.project import Project
+from siamtrack.formats.registry import FORMATS
 from siamtrack.formats.targets import Stretch
 from siamtrack.media.stills import encode_image
 from siamtrack.ui.edits import Add, Edit, Extend, Place, Unplace, edited
@@ -141,7 +141,7 @@ class Page:
             annotation = replace(annotation, rows=annotation.rows.where(annotation.rows.table["id"] == target))
         with tempfile.TemporaryDirectory() as folder:
             path: Any = Path(folder, f"export.{ending}")
-            export(annotation, Outputs([path], kind) if kind in SUFFIXES else Outputs(**{kind: path}))
+            export(annotation, Outputs([path], kind) if kind in FORMATS else Outputs(**{kind: path}))
             return Response(path.read_bytes(), mimetype="application/octet-stream", headers={"X-Ending": ending})
 
 

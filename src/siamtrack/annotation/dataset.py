@@ -1,0 +1,301 @@
+"""One YOLO or COCO data set from many videos' annotations. Videos can be added to it later."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from siamtrack.annotation.pictures import read_pictures
+from siamtrack.annotation.results import Progress
+from siamtrack.core.errors import InputError, listed
+from siamtrack.core.files import check_writable, content_signature
+from siamtrack.core.geometry import Array, Box
+from siamtrack.core.ledger import Ledger
+from siamtrack.formats import yolo
+from siamtrack.formats.annotation import SURE, Annotation
+from siamtrack.formats.coco import CocoImage, coco_object, coco_text
+from siamtrack.formats.pictures import stem, video_stem
+from siamtrack.formats.rows import Row, State
+from siamtrack.formats.targets import alphabetical
+
+logger = logging.getLogger(__name__)
+VERSION = 1
+MANIFEST = ".siamtrack-dataset.json"
+_YOLO_SHAPES = {"yolo": yolo.box_shape, "yolo-seg": yolo.outline_shape, "yolo-obb": yolo.rotated_shape}
+DATASET_FORMATS = *_YOLO_SHAPES, "coco", "coco-seg"
+_BOXES_ONLY = "yolo", "coco"
+_SPLITS = "train", "val"
+_TERRITORY = "images", "labels", "annotations", yolo.SETTINGS
+
+
+@dataclass(frozen=True)
+class DatasetOptions:
+    format: str | None = None  # by default the data set's own, or yolo for a new one
+    step: int = 1  # every so many of the annotated frames
+    classes: Sequence[str] = ()  # by default the data set's own, and then any new labels in alphabetical order
+    validation: float = yolo.VALIDATION  # the share of the pictures to aim for
+    least_score: float = SURE
+    assume_absent: bool = False  # before a target's first row and after its last
+
+
+@dataclass
+class DatasetCounts:
+    """Of the frames of the videos that were given, at the step."""
+
+    pictures: int = 0
+    doubtful: int = 0  # where a target is lost, or has a low score
+    untracked: int = 0  # where a target is neither tracked nor out of sight
+    maskless: int = 0
+
+    def __str__(self) -> str:
+        maskless = f", {self.maskless} without masks" if self.maskless else ""
+        return (
+            f"{self.pictures} pictures. Left out: {self.doubtful} doubtful frames, {self.untracked} untracked{maskless}"
+        )
+
+
+class _Video(msgspec.Struct):
+    name: str  # that its pictures' names start with
+    labels: list[str] = []
+    split: str = ""
+    pictures: list[str] = []
+    digest: str = ""  # of the rows that were written
+
+
+class _Manifest(msgspec.Struct):
+    version: int
+    format: str
+    classes: list[str] = []
+    videos: dict[str, _Video] = {}  # by their content's signature
+
+
+def _read_manifest(ledger: Ledger, kind: str | None) -> _Manifest:
+    path = ledger.folder / MANIFEST
+    if ledger.folder.is_file():
+        raise InputError(f"{ledger.folder} is a file, but a data set is a folder")
+    if not path.exists():
+        if others := ledger.files_in(_TERRITORY):
+            raise InputError(f"{ledger.folder / others[0]} is in the way: choose a new folder for the data set")
+        return _Manifest(VERSION, kind or "yolo")
+    try:
+        manifest = msgspec.json.decode(path.read_bytes(), type=_Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged, or needs a later siamtrack: {error}") from None
+    if manifest.version != VERSION:
+        raise InputError(f"{path} has version {manifest.version}, which needs a later siamtrack")
+    if kind not in (None, manifest.format):
+        raise InputError(f"{ledger.folder} is a data set of the format {manifest.format}, not {kind}")
+    return manifest
+
+
+def _labels(annotation: Annotation) -> list[str]:
+    return alphabetical(map(annotation.label, annotation.rows.ids))
+
+
+def _class_list(known: list[str], given: Sequence[str], annotations: Iterable[Annotation]) -> list[str]:
+    """A class keeps its number for good. Labels that differ only in letter case are one class."""
+    if given:
+        if list(given[: len(known)]) != known:
+            raise InputError(f"the classes must start with those that the data set has: {','.join(known)}")
+        return list(given)
+    classes = {label.casefold(): label for label in known}
+    for label in alphabetical(label for annotation in annotations for label in _labels(annotation)):
+        if (spelled := classes.setdefault(label.casefold(), label)) != label and label not in known:
+            logger.warning("the label %r is taken for the class %r", label, spelled)
+    return list(dict.fromkeys([*known, *classes.values()]))
+
+
+def _in_classes(annotation: Annotation, classes: list[str]) -> Annotation:
+    spellings = {label.casefold(): label for label in classes}
+    labels = {target: annotation.label(target) for target in annotation.rows.ids}
+    for target, label in labels.items():
+        if label not in classes:
+            labels[target] = spellings.get(label.casefold(), label)
+    return replace(annotation, labels=labels).with_classes(classes)
+
+
+def _usable_frames(annotation: Annotation, options: DatasetOptions, masks: bool, counts: DatasetCounts) -> Array:
+    """Those whose labels are all there and all sure."""
+    table = annotation.rows.table
+    frames = annotation.covered[:: options.step]
+    boxed = ~annotation.rows.lost
+    doubts = (table["state"] == State.LOST) | (boxed & (table["score"] < options.least_score))
+    tracked = annotation.accounted_for(options.assume_absent)[:: options.step]
+    sure = tracked & ~np.isin(frames, table["frame"][doubts])
+    usable = sure & ~np.isin(frames, table["frame"][boxed & (table["rle"] == "")]) if masks else sure
+    unmentioned = annotation.frame_count - len(annotation.covered)
+    counts.untracked += len(frames[~tracked]) + unmentioned // options.step
+    counts.doubtful += len(frames[tracked & ~sure])
+    counts.maskless += len(frames[sure & ~usable])
+    return frames[usable]
+
+
+def _new_name(annotation: Annotation, videos: Iterable[_Video]) -> str:
+    taken = {video.name.casefold() for video in videos}
+    name = first = video_stem(annotation.footage)
+    number = 1
+    while name.casefold() in taken:
+        number += 1
+        name = f"{first}-{number}"
+    return name
+
+
+def _assign_splits(videos: dict[str, _Video], sizes: dict[str, int], share: float) -> None:
+    """A video never changes sides. A new one goes to validation if that brings it nearer to its share."""
+    new = sorted((key for key in videos if sizes[key] and not videos[key].split), key=lambda key: (-sizes[key], key))
+    for key in new:
+        videos[key].split = "train"
+    wanted = share * sum(sizes.values())
+
+    def size_of(split: str) -> int:
+        return sum(sizes[key] for key, video in videos.items() if video.split == split)
+
+    def can_be_spared(key: str) -> bool:
+        """Whether each of its labels is trained on without it."""
+        others = (video for other, video in videos.items() if other != key and sizes[other] and video.split == "train")
+        return set(videos[key].labels) <= {label for video in others for label in video.labels}
+
+    for key in new:
+        if size_of("val") + sizes[key] / 2 < wanted and can_be_spared(key):
+            videos[key].split = "val"
+    if share and new and not size_of("val"):
+        key = min(new, key=lambda key: (not can_be_spared(key), sizes[key]))
+        if size_of("train") > sizes[key]:
+            if not can_be_spared(key):
+                logger.warning("%s is for validation, but has labels that no other video has", videos[key].name)
+            videos[key].split = "val"
+
+
+def _files_of(video: _Video) -> Iterator[str]:
+    for picture in video.pictures:
+        yield f"images/{video.split}/{picture}"
+        yield f"labels/{video.split}/{stem(picture)}.txt"
+
+
+def _digest(annotation: Annotation, frames: Array) -> str:
+    digest = hashlib.sha256(repr([sorted(annotation.labels.items()), frames.tolist()]).encode())
+    for row in annotation.rows:
+        digest.update(repr(row).encode())
+    return digest.hexdigest()
+
+
+class _CocoSplit:
+    """One split's file: the pictures that stay, and then the new ones."""
+
+    def __init__(self, ledger: Ledger, split: str, leaving: set[str]) -> None:
+        self.name = f"annotations/instances_{split}.json"
+        ledger.check([self.name])
+        path = ledger.folder / self.name
+        earlier = json.loads(path.read_bytes()) if path.exists() else {"images": [], "annotations": []}
+        self.images = [
+            CocoImage(each["id"], each["file_name"], (each["width"], each["height"]), each["frame_id"])
+            for each in earlier["images"]
+            if each["file_name"] not in leaving
+        ]
+        staying = {image.id for image in self.images}
+        self.objects: list[tuple[int, str]] = []
+        self._tracks: dict[tuple[str, int], int] = {}
+        self._first_track = max((each["track_id"] for each in earlier["annotations"]), default=-1) + 1
+        for each in earlier["annotations"]:
+            del each["id"]
+            if (image := each.pop("image_id")) in staying:
+                self.objects.append((image, json.dumps(each, separators=(",", ":"))[1:-1]))
+
+    def add(self, annotation: Annotation, video: _Video, frame: int, seen: list[tuple[Row, Box]]) -> None:
+        image = CocoImage(self.images[-1].id + 1 if self.images else 1, video.pictures[-1], annotation.size, frame)
+        self.images.append(image)
+        for row, box in seen:
+            track = self._tracks.setdefault((video.name, row.id), self._first_track + len(self._tracks))
+            self.objects.append((image.id, coco_object(row, box, annotation.class_of(row.id), track)))
+
+
+def _write_video(
+    ledger: Ledger, kind: str, annotation: Annotation, frames: Array, video: _Video, coco: _CocoSplit | None
+) -> Iterator[None]:
+    """Yields after each picture."""
+    labelled = annotation.seen_by_frame(frames)
+    video.pictures = []
+    for frame, name, content in read_pictures(annotation.footage, frames.tolist()):
+        seen = next(rows for number, rows in labelled if number == frame)
+        name = f"{video.name}_{name}"
+        video.pictures.append(name)
+        ledger.add(f"images/{video.split}/{name}", content)
+        if coco:
+            coco.add(
+                annotation, video, frame, [(row._replace(rle="") if kind == "coco" else row, box) for row, box in seen]
+            )
+        else:
+            ledger.add(f"labels/{video.split}/{stem(name)}.txt", yolo.label_text(annotation, seen, _YOLO_SHAPES[kind]))
+        yield
+    if missing := len(frames) - len(video.pictures):
+        logger.warning("%d frames of %s cannot be read, and are left out", missing, annotation.footage.name)
+
+
+def _by_signature(annotations: Sequence[Annotation], kind: str) -> dict[str, Annotation]:
+    signatures = [content_signature(annotation.footage.paths) for annotation in annotations]
+    repeats = Counter(signatures)
+    if twice := [each.footage.name for each, key in zip(annotations, signatures, strict=True) if repeats[key] > 1]:
+        raise InputError(f"the same footage is given more than once ({listed(twice)}): join its annotations first")
+    for annotation in annotations:
+        if kind not in _BOXES_ONLY and not annotation.rows.has_masks:
+            raise InputError(f"{annotation.footage.name} has no masks, which {kind} needs: track it with --masks")
+    return dict(zip(signatures, annotations, strict=True))
+
+
+def add_to_dataset(
+    folder: Path, annotations: Sequence[Annotation], options: DatasetOptions, progress: Progress | None = None
+) -> DatasetCounts:
+    """A video that is in it already is brought up to date. The folder changes only if all goes well."""
+    ledger = Ledger(folder)
+    manifest = _read_manifest(ledger, options.format)
+    check_writable(folder / MANIFEST)
+    kind, videos = manifest.format, manifest.videos
+    known = manifest.classes
+    manifest.classes = _class_list(known, options.classes, annotations)
+    given = {key: _in_classes(each, manifest.classes) for key, each in _by_signature(annotations, kind).items()}
+
+    counts = DatasetCounts()
+    frames = {key: _usable_frames(each, options, kind not in _BOXES_ONLY, counts) for key, each in given.items()}
+    if not any(map(len, frames.values())):
+        raise InputError(f"no frame has all its labels, so there would be {counts}")
+    changed = []
+    for key, annotation in given.items():
+        video = videos.setdefault(key, _Video(_new_name(annotation, videos.values())))
+        digest = _digest(annotation, frames[key])
+        if digest != video.digest or not all(
+            (folder / "images" / video.split / each).exists() for each in video.pictures
+        ):
+            changed.append(key)
+        video.digest = digest
+        video.labels = _labels(annotation)
+    sizes = {key: len(frames.get(key, video.pictures)) for key, video in videos.items()}
+    _assign_splits(videos, sizes, options.validation)
+
+    earlier = [name for key in changed for name in _files_of(videos[key])]
+    ledger.check(earlier)
+    leaving = {picture for key in changed for picture in videos[key].pictures}
+    cocos = {} if kind in _YOLO_SHAPES else {split: _CocoSplit(ledger, split, leaving) for split in _SPLITS}
+    with ledger.updating(earlier):
+        if not cocos and (manifest.classes != known or not (folder / yolo.SETTINGS).exists()):
+            ledger.check([yolo.SETTINGS])
+            ledger.add(yolo.SETTINGS, yolo.settings_text("images/train", "images/val", manifest.classes))
+        total = sum(sizes[key] for key in changed)
+        done = 0
+        for key in changed:
+            for _ in _write_video(ledger, kind, given[key], frames[key], videos[key], cocos.get(videos[key].split)):
+                done += 1
+                if progress:
+                    progress(done, total)
+        for split, coco in cocos.items():
+            ledger.add(coco.name, coco_text(split, manifest.classes, coco.images, coco.objects))
+        ledger.add(MANIFEST, msgspec.json.encode(manifest))
+    if not any(video.split == "val" and video.pictures for video in videos.values()):
+        logger.warning("%s has no pictures to validate on: they must be of another video, so add one", folder)
+    counts.pictures = sum(len(videos[key].pictures) for key in given)
+    return counts
