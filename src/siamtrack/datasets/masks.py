@@ -13,6 +13,7 @@ from siamtrack.core.errors import InputError, reason
 from siamtrack.core.files import replacing
 from siamtrack.core.geometry import Array
 from siamtrack.core.masks import Mask
+from siamtrack.formats.rle import decode_mask
 from siamtrack.media.folders import list_files
 
 VOID = 255  # DAVIS's palette index for pixels that belong to no one target
@@ -67,6 +68,19 @@ class MaskSource:
     def read(self) -> list[Mask]:
         frames = read_target_numbers(self.path)
         return [Mask.from_array(each != 0 if self.target is None else each == self.target) for each in frames]
+
+
+@dataclass(frozen=True)
+class EncodedMasks:
+    """One target's masks, as an annotation held them."""
+
+    path: Path
+    by_frame: dict[int, str]
+    frames: int
+    size: tuple[int, int]
+
+    def read(self) -> list[Mask]:
+        return [decode_mask(self.by_frame.get(frame, "")) or Mask.empty(self.size) for frame in range(self.frames)]
 
 
 def write_masks(path: Path, masks: list[Mask]) -> None:

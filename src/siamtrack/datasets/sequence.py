@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, is_present
 from siamtrack.core.masks import Mask
-from siamtrack.datasets.masks import MaskSource
+from siamtrack.datasets.masks import EncodedMasks, MaskSource
 from siamtrack.media import open_footage
 from siamtrack.media.folders import IMAGE_SUFFIXES, list_files
 from siamtrack.media.footage import Footage, Frame
@@ -35,7 +37,8 @@ class Sequence:
     polygons: Array | None = None  # (N, 8): VOT's rotated rectangles
     tags: dict[str, Array] = field(default_factory=dict)  # VOT's attributes, (N,) flags each
     video: str = ""  # where several targets share footage, its name
-    masks: MaskSource | None = None
+    masks: MaskSource | EncodedMasks | None = None
+    unlabelled: Array | None = None  # (N,) flags for frames that have no box, though the target may be there
     forwards: "Sequence | None" = None  # if this is another sequence played backwards, that one
 
     @property
@@ -53,6 +56,11 @@ class Sequence:
         """Which frames show the target."""
         return is_present(self.boxes) if self.absent is None else is_present(self.boxes) & ~self.absent
 
+    @property
+    def labelled(self) -> Array:
+        """Which frames are known to show the target, or known not to."""
+        return np.ones(len(self.boxes), bool) if self.unlabelled is None else ~self.unlabelled
+
     def reversed(self) -> "Sequence":
         """This sequence played backwards from the last frame that shows the target."""
         last = len(self.boxes) - 1 - int(self.present[::-1].argmax())
@@ -62,6 +70,7 @@ class Sequence:
             video=self.video_name,
             boxes=self.boxes[last::-1],
             absent=None if self.absent is None else self.absent[last::-1],
+            unlabelled=~self.labelled[last::-1],
             forwards=self,
         )
 

@@ -71,8 +71,10 @@ def drop_bad_boxes(scenes: list[Scene]) -> tuple[list[Scene], int]:
 def _discover(recipe: Recipe, folder: Path) -> list[tuple[Source, list[Path]]]:
     """COCO-format stills and labelled videos, in the folder itself or one level down."""
     folders = [folder, *sorted(path for path in folder.iterdir() if path.is_dir())]
+    labels = {each: labelled_sources(each) for each in folders}
+    videos = [each for each in folders if labels[each]]
     stills = [*list_files(folder, {".zip"}), *filter(annotation_files, folders)]
-    videos = list(filter(labelled_sources, folders))
+    stills = [path for path in stills if path not in labels[folder]]  # an archive may be a video's labels
     if not stills and not videos:
         raise InputError(f"{folder} holds no COCO-format stills and no videos with box files")
     share = recipe.video_share

@@ -64,11 +64,12 @@ class MaskScores:
     size = 3
 
     def tally(self, sequence: Sequence, run: Run) -> Array:
-        later = slice(sequence.start + 1, None)
-        if sequence.masks is None or not len(sequence.boxes[later]):
+        later = [frame for frame in np.flatnonzero(sequence.labelled) if frame > sequence.start]
+        if sequence.masks is None or not later:
             return np.zeros(self.size)
         assert run.masks is not None
-        pairs = list(zip(run.masks[later], sequence.true_masks()[later], strict=True))
+        truths = sequence.true_masks()
+        pairs = [(run.masks[frame], truths[frame]) for frame in later]
         for found, truth in pairs:
             if found.size != truth.size:
                 sizes = "{}x{}, but the tracker's are {}x{}".format(*truth.size, *found.size)

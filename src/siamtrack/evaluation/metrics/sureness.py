@@ -18,9 +18,10 @@ class Sureness:
     def tally(self, sequence: Sequence, run: Run) -> Array:
         if run.confidences is None:
             return np.full(self.size, np.nan)  # a share of only some runs' frames would mislead
-        sure = run.confidences >= SURE
+        counted = np.isfinite(run.confidences) & sequence.labelled
+        sure = counted & (run.confidences >= SURE)
         wrong = ~sequence.present | (iou(run.regions, sequence.boxes) < WRONG)
-        return np.array([np.count_nonzero(each) for each in (np.isfinite(run.confidences), sure, sure & wrong)])
+        return np.array([np.count_nonzero(each) for each in (counted, sure, sure & wrong)])
 
     def scores(self, tally: Array) -> dict[str, Array]:
         return {"sure": ratio(tally[..., 1], tally[..., 0]), "wrong_among_sure": ratio(tally[..., 2], tally[..., 1])}

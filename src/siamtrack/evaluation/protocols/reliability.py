@@ -22,7 +22,8 @@ def _scored_overlaps(factory: TrackerFactory, sequence: Sequence) -> Array:
     if run.confidences is None:
         raise InputError("it gives no score")
     overlaps = np.where(sequence.present, iou(run.regions, sequence.boxes), 0)
-    return np.column_stack([run.confidences, overlaps])[sequence.start + 1 :]
+    counted = sequence.labelled & (np.arange(len(overlaps)) > sequence.start)
+    return np.column_stack([run.confidences, overlaps])[counted]
 
 
 def reliability(dataset: Dataset, factory: TrackerFactory, pool: Executor | None = None) -> list[dict[str, Any]]:
