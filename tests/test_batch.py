@@ -69,3 +69,12 @@ def test_a_class_has_one_number_in_the_whole_folder(batch):
     batch("list.csv", [f"a.mp4,{BOX},Person", f"b.mp4,{BOX},car"], "--format", "yolo")
     batch("later.csv", [f"c.mp4,{BOX},bus"], "--format", "yolo")
     assert [zipfile.Path(f"out/{name}.zip", "labels/frame_000000.txt").read_text()[0] for name in "abc"] == list("102")
+
+
+def test_a_data_set_takes_the_result_that_was_corrected(cli, batch):
+    small_video("a.mp4", 3)
+    for kind in ("csv", "cvat"):
+        batch("list.csv", [f"a.mp4,{BOX},cat"], "--format", kind)
+    Path("out/a.xml").write_text(Path("out/a.xml").read_text().replace('"cat"', '"dog"'))
+    cli("dataset", "out", "-o", "set", check=True)
+    assert '0: "dog"' in Path("set/data.yaml").read_text()

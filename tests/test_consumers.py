@@ -73,6 +73,7 @@ def masks(path, kind):
 @needs_datumaro
 def test_datumaro_gets_the_same_pixels_and_tracks(convert):
     convert("-o", "a.xml", "-o", "coco/annotations/instances_a.json", "-o", "a.zip", "--format", "mot")
+    convert("--images", "coco/images/a")
     zipfile.ZipFile("a.zip").extractall("mot")
     script = 'print(json.dumps([boxes("a.xml", "cvat"), boxes("coco", "coco_instances"), boxes("mot", "mot_seq")]))'
     cvat, coco, mot = run(os.environ["DATUMARO_PYTHON"], DATUMARO + script)
@@ -85,6 +86,7 @@ def test_datumaro_gets_the_same_pixels_and_tracks(convert):
 @needs_datumaro
 def test_datumaro_gets_the_same_masks(convert, masks):
     convert("-o", "a.xml", "--images", "images", "-o", "coco/annotations/instances_a.json")
+    convert("--images", "coco/images/a")
     script = 'print(json.dumps([masks("a.xml", "cvat"), masks("coco", "coco_instances")]))'
     for read in run(os.environ["DATUMARO_PYTHON"], DATUMARO + script):
         assert np.array_equal(read, np.concatenate(masks))

@@ -6,6 +6,9 @@ import yaml
 from labelled import contents, small_video
 from pycocotools.coco import COCO
 
+from siamtrack.formats.registry import read_annotation
+from siamtrack.media import open_footage
+
 
 def with_result(name, frames, *labels):
     """A video with a result beside it."""
@@ -26,7 +29,8 @@ def test_videos_are_split_whole_share_one_class_list_and_can_be_added(cli):
     with_result("day1/cam", 8, "Zebra", "ant")
     with_result("day2/cam", 2, "zebra")
     assert "10 pictures" in cli("dataset", "day1", "day2/cam.mp4", "-o", "set", check=True).err
-    assert (videos_in("train"), videos_in("val")) == ({"cam"}, {"cam-2"})
+    assert videos_in("train") == {"cam"} and [name[:4] for name in videos_in("val")] == ["cam-"]
+    assert read_annotation(Path("set"), open_footage("day2/cam.mp4")).rows.table["frame"].tolist() == [0, 1]
     before = contents("set/labels")
 
     with_result("later", 6, "bee")

@@ -20,7 +20,7 @@ from siamtrack.core.ledger import Ledger
 from siamtrack.formats import yolo
 from siamtrack.formats.annotation import SURE, Annotation
 from siamtrack.formats.coco import CocoImage, coco_object, coco_text
-from siamtrack.formats.pictures import stem, video_stem
+from siamtrack.formats.pictures import name_prefixes, stem
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import alphabetical
 
@@ -137,13 +137,8 @@ def _usable_frames(annotation: Annotation, options: DatasetOptions, masks: bool,
 
 
 def _new_name(annotation: Annotation, videos: Iterable[_Video]) -> str:
-    taken = {video.name.casefold() for video in videos}
-    name = first = video_stem(annotation.footage)
-    number = 1
-    while name.casefold() in taken:
-        number += 1
-        name = f"{first}-{number}"
-    return name
+    plain, unique = name_prefixes(annotation.footage)
+    return unique if any(video.name.casefold() == plain.casefold() for video in videos) else plain
 
 
 def _assign_splits(videos: dict[str, _Video], sizes: dict[str, int], share: float) -> None:
@@ -168,7 +163,7 @@ def _assign_splits(videos: dict[str, _Video], sizes: dict[str, int], share: floa
         key = min(new, key=lambda key: (not can_be_spared(key), sizes[key]))
         if size_of("train") > sizes[key]:
             if not can_be_spared(key):
-                logger.warning("%s is for validation, but has labels that no other video has", videos[key].name)
+                logger.warning("%s* are for validation, but have labels that no other video has", videos[key].name)
             videos[key].split = "val"
 
 
@@ -223,7 +218,7 @@ def _write_video(
     video.pictures = []
     for frame, name, content in read_pictures(annotation.footage, frames.tolist()):
         seen = next(rows for number, rows in labelled if number == frame)
-        name = f"{video.name}_{name}"
+        name = f"{video.name}{name}"
         video.pictures.append(name)
         ledger.add(f"images/{video.split}/{name}", content)
         if coco:

@@ -1,12 +1,14 @@
 """Find videos and their annotations, from what a user names."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from siamtrack.annotation.batch import listed_path
-from siamtrack.annotation.batch_records import batch_results
+from siamtrack.annotation.batch_records import batch_results, read_record
 from siamtrack.core.errors import InputError, listed
+from siamtrack.core.ledger import file_digest
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.registry import FORMATS, read_annotation
 from siamtrack.formats.tables import read_table
@@ -16,7 +18,7 @@ from siamtrack.media.video import VIDEO_SUFFIXES
 
 logger = logging.getLogger(__name__)
 _PROJECT = FORMATS["project"].suffix
-_SUFFIXES = list(dict.fromkeys(each.suffix for each in FORMATS.values() if each.suffix != _PROJECT))
+_SUFFIXES = ".csv", ".jsonl", ".json", ".xml", ".txt", ".zip"  # those that keep scores come first
 
 
 def _beside(video: Path) -> list[Path]:
@@ -32,10 +34,20 @@ def _beside(video: Path) -> list[Path]:
     return [project, *results] if project.is_file() else results
 
 
+def _rank(result: Path) -> tuple[bool, int]:
+    """Of one video's results in several formats, one that was corrected comes first, and then the fullest."""
+    record = read_record(result)
+    as_written = record is not None and record.written == file_digest(result)
+    return as_written, [*_SUFFIXES, _PROJECT].index(result.suffix)
+
+
 def _in_folder(folder: Path) -> Iterator[tuple[Path, list[Path]]]:
     if pairs := batch_results(folder):
-        for video, result in pairs:
-            yield video, [path for path in (result.with_suffix(_PROJECT), result) if path.is_file()]
+        results: dict[Path, list[Path]] = defaultdict(list)
+        for video, result in sorted(pairs, key=lambda pair: _rank(pair[1])):
+            results[video].append(result)
+        for video, (best, *_) in results.items():
+            yield video, [path for path in (best.with_suffix(_PROJECT), best) if path.is_file()]
     elif files := _beside(folder):  # it is itself footage
         yield folder, files
     else:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from siamtrack.core.errors import InputError, listed
+from siamtrack.core.files import content_signature
 from siamtrack.media.footage import Footage
 
 _WIDELY_READ = ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"
@@ -22,10 +23,11 @@ def stem(name: str) -> str:
     return PurePosixPath(name.replace("\\", "/")).stem
 
 
-def video_stem(footage: Footage) -> str:
-    """The footage's name, fit to start a picture's."""
+def name_prefixes(footage: Footage) -> tuple[str, str]:
+    """What a video's pictures start with in a data set: its name, or if another has that, its signature too."""
     name = Path(footage.name).stem if len(footage.paths) == 1 else footage.name
-    return re.sub(r"[^\w-]+", "_", name).strip("_").encode()[:80].decode(errors="ignore") or "video"
+    name = re.sub(r"[^\w-]+", "_", name).strip("_").encode()[:80].decode(errors="ignore") or "video"
+    return f"{name}_", f"{name}-{content_signature(footage.paths)[:8]}_"
 
 
 def own_frames(footage: Footage) -> dict[str, int]:
@@ -54,10 +56,10 @@ def find_frames(names: Iterable[str], footage: Footage, origin: Path) -> dict[st
         if len(set(stems.values())) < len(stems):
             raise InputError(f"{origin} has pictures of one name in several folders, so it may label several videos")
         return {name: own[each] for name, each in stems.items()}
-    start = f"{video_stem(footage)}_"  # as in a data set of many videos
-    ours = {name: each.removeprefix(start) for name, each in stems.items() if each.startswith(start)}
-    if found := {name: own[each] for name, each in ours.items() if each in own}:
-        return found
+    for start in reversed(name_prefixes(footage)):
+        ends = {name: each.removeprefix(start) for name, each in stems.items() if each.startswith(start)}
+        if found := {name: own[each] for name, each in ends.items() if each in own}:
+            return found
 
     series: dict[str, dict[str, int]] = defaultdict(dict)
     for name, each in stems.items():
