@@ -66,7 +66,10 @@ def boxes(path, kind):
              each.attributes.get("outside")]
             for frame, name, each in read(path, kind, AnnotationType.bbox)]
 def masks(path, kind):
-    return [each.image.astype(int).tolist() for _, _, each in read(path, kind, AnnotationType.mask)]
+    found = {
+        (frame, name): each.image.astype(int).tolist() for frame, name, each in read(path, kind, AnnotationType.mask)
+    }
+    return [[found[frame, "ring"], found[frame, "bar"]] for frame in range(4)]
 """
 
 
@@ -89,7 +92,7 @@ def test_datumaro_gets_the_same_masks(convert, masks):
     convert("--images", "coco/images/a")
     script = 'print(json.dumps([masks("a.xml", "cvat"), masks("coco", "coco_instances")]))'
     for read in run(os.environ["DATUMARO_PYTHON"], DATUMARO + script):
-        assert np.array_equal(read, np.concatenate(masks))
+        assert np.array_equal(read, masks)
 
 
 def test_pycocotools_and_pillow_get_the_same_masks(convert, masks):

@@ -63,11 +63,10 @@ def mask_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.[pP][nN][gG]") if not path.name.startswith("."))
 
 
-def _read(path: Path, footage: Footage) -> tuple[Array, dict[int, str]]:
+def read_mask_picture(path: Path) -> tuple[Array, dict[int, str]]:
     """The pixels' values and the labels. A mask in black and white is one target."""
     try:
         with Image.open(path) as image:
-            scale_to_shown(image.size, footage, path)
             labels = msgspec.json.decode(image.info.get(_LABELS, "{}"), type=dict[int, str])
             pixels, has_palette = np.array(image), image.mode == "P"
     except (OSError, SyntaxError, msgspec.DecodeError, Image.DecompressionBombError):
@@ -87,7 +86,8 @@ def read_masks(folder: Path, footage: Footage) -> Annotation:
     frames = find_frames((path.name for path in mask_files(folder)), footage, folder)
     collector = Collector(folder, footage, "frame")
     for name, frame in frames.items():
-        pixels, labels = _read(folder / name, footage)
+        pixels, labels = read_mask_picture(folder / name)
+        scale_to_shown((pixels.shape[1], pixels.shape[0]), footage, folder / name)
         for value in map(int, np.unique(pixels[pixels > 0])):
             mask = resized(Mask.from_array(pixels == value), footage.size)
             if mask.box:
