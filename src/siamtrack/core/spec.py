@@ -12,6 +12,8 @@ from siamtrack.core.files import write_file
 
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+SEGMENTER_GRAPHS = {step: f"{step}.onnx" for step in ("encode", "attend", "decode", "remember")}
+SEGMENTER_WEIGHTS_FILE = "model.safetensors"
 EVIDENCE = 6  # the weights of a calibration
 
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -1,0 +1,152 @@
+"""Export SAM 2.1's steps as ONNX graphs that hold no weights.
+
+A graph points to the tensors that it needs in the published file. All that is derived from them, their eight-bit form
+included, is a part of the graph that ONNX Runtime computes once, as it loads it.
+"""
+
+import inspect
+import io
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor
+
+from siamtrack.core.spec import SEGMENTER_WEIGHTS_FILE
+from siamtrack.networks.sam import CELL, STEPS
+
+_OUTPUTS = {
+    "encode": ["features", "middle", "fine"],
+    "attend": ["conditioned"],
+    "decode": ["masks", "ious", "pointers", "presence"],
+    "remember": ["memory"],
+}
+_VARYING = {  # the inputs whose first axis has any length
+    "attend": ["memory", "cells", "ages", "log_weights", "pointers", "pointer_ages"],
+    "decode": ["points", "labels"],
+}
+_LARGEST_WEIGHT = 64  # with larger ones, processors without VNNI overflow their sums of two products
+_QUANTISED = "encode", "attend", "remember"  # the decoder takes little time, and decides the mask's edge
+
+
+def _examples(side: int) -> dict[str, tuple[Tensor, ...]]:
+    grid = side // CELL
+    features = torch.zeros(grid**2, 256)
+    middle = torch.zeros(2 * grid, 2 * grid, 64)
+    fine = torch.zeros(4 * grid, 4 * grid, 32)
+    numbers = torch.zeros(5, dtype=torch.int64)
+    return {
+        "encode": (torch.zeros(side, side, 3, dtype=torch.uint8),),
+        "attend": (features, torch.zeros(5, 64), numbers, numbers.clone(), torch.zeros(5), torch.zeros(2, 256), torch.zeros(2)),
+        "decode": (features, middle, fine, torch.zeros(5, 2), numbers, torch.zeros(1)),
+        "remember": (features, torch.zeros(4 * grid, 4 * grid)),
+    }
+
+
+def _trace(sam: Any, name: str) -> onnx.ModelProto:
+    step = STEPS[name](sam).eval()
+    file: Any = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer warns of the fixed shapes, which are intended
+        torch.onnx.export(
+            step,
+            _examples(sam.image_size)[name],
+            file,
+            input_names=list(inspect.signature(step.forward).parameters),
+            output_names=_OUTPUTS[name],
+            dynamic_axes={each: {0: f"{each}_count"} for each in _VARYING.get(name, [])},
+            opset_version=17,
+            do_constant_folding=False,
+            keep_initializers_as_inputs=True,  # or equal weights would be merged under one name
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())
+
+
+def _byte_ranges(weights: Path) -> dict[str, range]:
+    """Where each tensor lies in a safetensors file, which starts with its header's length and then the header."""
+    with weights.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start = file.tell()
+    header.pop("__metadata__", None)
+    return {name: range(*(start + offset for offset in entry["data_offsets"])) for name, entry in header.items()}
+
+
+def _drop_weights(graph: onnx.GraphProto, published: dict[str, range]) -> None:
+    """Leave a reference to the published tensor in place of each weight."""
+    names = {tensor.name for tensor in graph.initializer}
+    inputs = [each for each in graph.input if each.name not in names]
+    del graph.input[:]
+    graph.input.extend(inputs)
+    for tensor in graph.initializer:
+        if place := published.get(tensor.name.removeprefix("sam.")):
+            tensor.ClearField("raw_data")
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value=SEGMENTER_WEIGHTS_FILE)
+            tensor.external_data.add(key="offset", value=str(place.start))
+            tensor.external_data.add(key="length", value=str(len(place)))
+
+
+def _eight_bit_product(x: str, weight: str, bias: str, name: str) -> list[onnx.NodeProto]:
+    """A product with weights that are scaled by column, and activations that are scaled as they come."""
+    return [
+        helper.make_node("Abs", [weight], [f"{name}.abs"]),
+        helper.make_node("ReduceMax", [f"{name}.abs"], [f"{name}.max"], axes=[0], keepdims=0),
+        helper.make_node("Div", [f"{name}.max", "int8.max"], [f"{name}.scale"]),
+        helper.make_node("Div", [weight, f"{name}.scale"], [f"{name}.scaled"]),
+        helper.make_node("Round", [f"{name}.scaled"], [f"{name}.rounded"]),
+        helper.make_node("Cast", [f"{name}.rounded"], [f"{name}.int8"], to=onnx.TensorProto.INT8),
+        helper.make_node(
+            "DynamicQuantizeMatMul", [x, f"{name}.int8", f"{name}.scale", "", bias], [name], domain="com.microsoft"
+        ),
+    ]
+
+
+def _quantise(graph: onnx.GraphProto) -> None:
+    """Make every product of activations and weights an eight-bit one, with the bias that follows it."""
+    varying = {each.name for each in graph.input}
+    for node in graph.node:
+        if node.op_type != "Shape" and varying.intersection(node.input):
+            varying.update(node.output)
+    products = {
+        node.output[0]: node
+        for node in graph.node
+        if node.op_type == "MatMul" and node.input[0] in varying and node.input[1] not in varying
+    }
+    nodes = []
+    for node in graph.node:
+        if node.op_type == "Gemm" and node.input[0] in varying and node.input[1] not in varying:  # a linear layer
+            x, weight, bias = node.input
+            nodes.append(helper.make_node("Transpose", [weight], [f"{node.output[0]}.weight"]))
+            nodes += _eight_bit_product(x, f"{node.output[0]}.weight", bias, node.output[0])
+            continue
+        product = next((products[each] for each in node.input if each in products), None)
+        if product:
+            assert node.op_type == "Add", "every product with weights is followed by its bias"
+            (bias,) = set(node.input) - {product.output[0]}
+            nodes += _eight_bit_product(*product.input, bias, node.output[0])
+        elif node.output[0] not in products:
+            nodes.append(node)
+    del graph.node[:]
+    graph.node.extend(nodes)
+    graph.initializer.append(numpy_helper.from_array(np.array(_LARGEST_WEIGHT, np.float32), "int8.max"))
+
+
+def sam_graphs(sam: Any, weights: Path, int8: bool = True) -> dict[str, bytes]:
+    graphs = {}
+    for name in STEPS:
+        model = _trace(sam, name)
+        _drop_weights(model.graph, _byte_ranges(weights))
+        if int8 and name in _QUANTISED:
+            _quantise(model.graph)
+        if "com.microsoft" not in {each.domain for each in model.opset_import}:
+            model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+        for node in model.graph.node:
+            node.doc_string = ""
+        graphs[name] = model.SerializeToString()
+    return graphs

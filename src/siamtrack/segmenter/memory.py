@@ -1,0 +1,68 @@
+"""What the segmenter remembers of one target: the crops that the user marked, and a few recent ones."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from siamtrack.core.geometry import Array
+
+_PROMPTED_AGE = 6  # the time code that SAM 2 gives to a frame with a prompt
+_POINTER_SPAN = 15  # the age at which a pointer's time code is 1
+
+
+class Entry(NamedTuple):
+    """Some cells of one crop. Attention's cost grows with their number, and the background needs few."""
+
+    values: Array  # (N, 64)
+    cells: Array
+    log_weights: Array
+    pointer: Array
+
+    @classmethod
+    def thinned(cls, values: Array, logits: Array, pointer: Array) -> "Entry":
+        """Keep the cells on and round the mask, and one in four of the others, which then counts four times."""
+        grid = math.isqrt(len(values))
+        touched = (logits > 0).reshape(grid, 4, grid, 4).any((1, 3))
+        near = ndimage.binary_dilation(touched, np.ones((3, 3)))
+        kept = near.copy()
+        kept[::2, ::2] = True
+        cells = np.flatnonzero(kept)
+        log_weights = np.where(near.ravel()[cells], 0, math.log(4)).astype(np.float32)
+        return cls(values[cells], cells, log_weights, pointer)
+
+
+class Memory:
+    def __init__(self, first: Entry, recent: int) -> None:
+        self._prompted = [first]
+        self._recent: deque[Entry] = deque(maxlen=recent)
+
+    def add(self, entry: Entry) -> None:
+        self._recent.appendleft(entry)
+
+    def replace_latest(self, entry: Entry) -> None:
+        if self._recent:
+            self._recent.popleft()
+        self.add(entry)
+
+    def add_prompted(self, entry: Entry) -> None:
+        """The first prompt and the latest are kept."""
+        self._prompted[1:] = [entry]
+
+    def forget_recent(self) -> None:
+        self._recent.clear()
+
+    def inputs(self) -> dict[str, Array]:
+        """Those of the step `attend`."""
+        entries = [*self._prompted, *self._recent]
+        ages = [_PROMPTED_AGE] * len(self._prompted) + list(range(len(self._recent)))
+        return {
+            "memory": np.concatenate([entry.values for entry in entries]),
+            "cells": np.concatenate([entry.cells for entry in entries]).astype(np.int64),
+            "ages": np.repeat(ages, [len(entry.cells) for entry in entries]).astype(np.int64),
+            "log_weights": np.concatenate([entry.log_weights for entry in entries]),
+            "pointers": np.stack([entry.pointer for entry in entries]),
+            "pointer_ages": (np.array(ages, np.float32) + 1) / _POINTER_SPAN,
+        }

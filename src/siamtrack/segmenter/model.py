@@ -1,0 +1,76 @@
+"""The segmenter. It holds no target's state, so one serves many targets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from siamtrack.core.geometry import Array, Box
+from siamtrack.imaging.picture import BLACK, Picture
+from siamtrack.imaging.resampling import halve
+from siamtrack.segmenter.memory import Entry, Memory
+from siamtrack.segmenter.segment import Segment
+from siamtrack.segmenter.steps import Steps
+
+Point = tuple[float, float]
+_PADDING, _OUTSIDE, _INSIDE, _TOP_LEFT, _BOTTOM_RIGHT = range(-1, 4)  # SAM 2's labels for points
+
+
+class Crop(NamedTuple):
+    """A window of a frame, encoded. Nearly all of the segmenter's time goes into making it."""
+
+    window: Box
+    features: Array
+    middle: Array
+    fine: Array
+
+
+class Answer(NamedTuple):
+    segments: list[Segment]  # the one for an unambiguous prompt, then three readings from a part to the whole
+    presence: float  # the log odds that the object is in the crop
+
+
+class Segmenter:
+    def __init__(self, steps: Steps, side: int) -> None:
+        self._steps = steps
+        self.side = side
+
+    def encode(self, picture: Picture, window: Box) -> Crop:
+        if max(window.w, window.h) > 1.5 * self.side:
+            pixels = halve(picture.sample(window, (2 * self.side, 2 * self.side), BLACK))
+        else:
+            pixels = picture.sample(window, (self.side, self.side), BLACK)
+        return Crop(window, *self._steps.run("encode", crop=np.ascontiguousarray(pixels)))
+
+    def prompt(
+        self, crop: Crop, box: Box | None = None, inside: Sequence[Point] = (), outside: Sequence[Point] = ()
+    ) -> Answer:
+        """The object in a box, or under some points and not under others. All are in the frame."""
+        marks = [(point, _INSIDE) for point in inside] + [(point, _OUTSIDE) for point in outside]
+        if box:
+            marks = [((box.x, box.y), _TOP_LEFT), ((box.x + box.w, box.y + box.h), _BOTTOM_RIGHT), *marks]
+        return self._decode(crop, crop.features, marks, unconditioned=True)
+
+    def follow(self, crop: Crop, memory: Memory) -> Answer:
+        """The object that `memory` holds."""
+        (conditioned,) = self._steps.run("attend", features=crop.features, **memory.inputs())
+        return self._decode(crop, conditioned, [((0, 0), _PADDING)], unconditioned=False)
+
+    def remember(self, crop: Crop, segment: Segment) -> Entry:
+        (values,) = self._steps.run("remember", features=crop.features, logits=segment.clean_logits)
+        return Entry.thinned(values, segment.clean_logits, segment.pointer)
+
+    def _decode(self, crop: Crop, features: Array, marks: list[tuple[Point, int]], unconditioned: bool) -> Answer:
+        points, labels = zip(*marks, ((0, 0), _PADDING), strict=True)
+        within = (np.array(points) - crop.window[:2]) * self.side / crop.window.size
+        masks, qualities, pointers, presence = self._steps.run(
+            "decode",
+            features=features,
+            middle=crop.middle,
+            fine=crop.fine,
+            points=within.astype(np.float32),
+            labels=np.array(labels, np.int64),
+            unconditioned=np.array([unconditioned], np.float32),
+        )
+        readings = zip(masks, qualities.tolist(), pointers, strict=True)
+        return Answer([Segment(crop.window, *reading) for reading in readings], float(presence[0]))
