@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from siamtrack import Tracker
 from siamtrack.core.geometry import iou
 from siamtrack.evaluation.studies.calibration import fit_logistic
-from siamtrack.tracking.scan import widening_scan
+from siamtrack.tracking.scan import Sweeps
 
 SIDE = 40
 _RNG = np.random.default_rng(0)
@@ -55,7 +55,7 @@ def test_a_lost_target_is_flagged_frozen_and_found_far_away(tracker, away):
     trusted = start(tracker).box
     for _ in range(40):
         result = tracker.update(away)
-        assert result.lost and result.box == trusted and result.score < 0.3 and len(tracker.looks) <= 3
+        assert result.lost and result.box == trusted and result.score < 0.3 and len(tracker.candidates) <= 3
     assert on([tracker.update(frame((750, 420))) for _ in range(20)][-1], 750, 420)
 
 
@@ -81,14 +81,14 @@ def test_nano_skips_its_network_only_while_nothing_changes():
     passes = 0
     for x in range(200, 212):
         assert on(tracker.update(frame((x, 200))), x, 200)
-        passes += len(tracker.looks)
+        passes += len(tracker.candidates)
     assert 0 < passes < 6
 
 
 @given(st.floats(0, 1), st.floats(0, 1), st.floats(40, 900))
 def test_the_scan_comes_near_every_place_in_the_frame(x, y, spacing):
     bounds = np.array([640, 360])
-    scan = widening_scan(bounds * (x, y), spacing, bounds)
+    scan = Sweeps(bounds * (x, y), spacing, bounds)
     centres = np.array([bounds * (x, y), *(next(scan) for _ in range(1000))])
     for place in ([0, 0], [640, 0], [0, 360], [640, 360], [300, 200]):
         assert np.abs(centres - place).max(1).min() <= spacing / 2 + 1e-6

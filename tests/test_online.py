@@ -7,7 +7,7 @@ from siamtrack.core.spec import Settings
 from siamtrack.tracking.attention import AttentionClassifier, Filter, Gates, self_attention
 from siamtrack.tracking.online import conjugate_gradients, first_views, gaussian_label
 from siamtrack.tracking.ridge import RidgeClassifier
-from siamtrack.tracking.scan import widening_scan
+from siamtrack.tracking.scan import Sweeps
 
 SIZE = np.array([40.0, 40.0])
 
@@ -83,9 +83,9 @@ def test_conjugate_gradients_reach_the_closed_form():
 
 def test_the_scan_starts_near_and_comes_to_cover_the_frame():
     centre, bounds = np.array([100.0, 300.0]), np.array([1000, 400])
-    scan = widening_scan(centre, 100, bounds)
+    scan = Sweeps(centre, 100, bounds)
     windows = np.array([next(scan) for _ in range(200)])
     assert np.abs(windows[:8] - centre).max() == 100
     points = np.random.default_rng(0).uniform(0, bounds, (100, 1, 2))
     assert np.abs(points - np.vstack([centre, windows])).max(2).min(1).max() <= 50
-    assert next(widening_scan(centre, 5000, bounds)).tolist() == centre.tolist()
+    assert next(Sweeps(centre, 5000, bounds)).tolist() == centre.tolist()

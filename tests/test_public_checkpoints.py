@@ -148,6 +148,6 @@ def test_an_int8_export_stays_close_and_tracks(cli, public, clip):
     for tracker in (Tracker("float"), Tracker("int8")):
         tracker.init(clip.frames[0], clip.boxes[0])
         tracker.update(clip.frames[1])
-        features.append(tracker.looks[0].response.features.ravel())
+        features.append(tracker.candidates[0].response.features.ravel())
     assert 0.99 < np.corrcoef(*features)[0, 1] < 1
     assert Path("int8/search.onnx").stat().st_size < 0.8 * Path("float/search.onnx").stat().st_size

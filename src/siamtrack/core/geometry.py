@@ -60,6 +60,16 @@ def checked_box(values: Iterable[float], width: int, height: int) -> Box:
     return box
 
 
+def checked_point(values: Iterable[float], width: int, height: int) -> tuple[float, float]:
+    try:
+        x, y = map(float, values)
+    except (TypeError, ValueError):
+        raise InputError(f"a point is two numbers x, y, got {values!r}") from None
+    if not (0 <= x < width and 0 <= y < height):
+        raise InputError(f"point {x:g},{y:g} is outside the {width}x{height} frame")
+    return x, y
+
+
 def warn_if_mostly_outside(box: Box, width: int, height: int) -> None:
     inside = (min(box.x + box.w, width) - max(box.x, 0)) * (min(box.y + box.h, height) - max(box.y, 0))
     if inside < box.w * box.h / 2:
@@ -81,6 +91,17 @@ def iou(first: ArrayLike, second: ArrayLike) -> Array:
     down = np.maximum(np.minimum(y0 + h0, y1 + h1) - np.maximum(y0, y1), 0)
     shared = across * down
     return np.minimum(np.divide(shared, w0 * h0 + w1 * h1 - shared, out=np.zeros_like(shared), where=shared > 0), 1)
+
+
+def clamp(values: Array, low: ArrayLike, high: ArrayLike) -> Array:
+    """`np.clip`, which takes several times as long on two numbers."""
+    return np.minimum(np.maximum(values, low), high)
+
+
+def carried(box: Box, before: Box, after: Box) -> Box:
+    """`box`, moved and scaled by the share of its size by which `before` was to become `after`."""
+    centre = box.centre + (after.centre - before.centre) / before.size * box.size
+    return Box.around(centre, box.size * after.size / before.size)
 
 
 def as_polygon(region: Sequence[float]) -> list[float]:

@@ -2,30 +2,40 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta
 
+from siamtrack.core import part_settings as parts
+from siamtrack.core.config import Config, Count, Natural, Positive, Share, Side, Weight
 from siamtrack.core.errors import InputError
 from siamtrack.core.files import write_file
 
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+GRAPHS = ("template.onnx", "search.onnx")
 SEGMENTER_GRAPHS = {step: f"{step}.onnx" for step in ("encode", "attend", "decode", "remember")}
 SEGMENTER_WEIGHTS_FILE = "model.safetensors"
 EVIDENCE = 6  # the weights of a calibration
 
-Share = Annotated[float, Meta(ge=0, le=1)]
-Weight = Annotated[float, Meta(ge=0, le=1e6)]
-Positive = Annotated[float, Meta(gt=0, le=1e6)]
-Count = Annotated[int, Meta(ge=1)]
-Natural = Annotated[int, Meta(ge=0)]
-Side = Annotated[int, Meta(ge=1, le=1024)]
+
+class BackboneTraits(NamedTuple):
+    """What the rest of the code needs to know of a backbone."""
+
+    stride: int  # crop pixels from one cell of the score map to the next
+    head_padding: int  # cells, for the depthwise head. Small maps cannot afford to lose their rim
+    multithreaded: bool  # whether one pass gains from more threads
+    half_precision: bool  # whether its matrices are stored so
+    quantisable: bool
 
 
-class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A group of settings that refuses unknown names and values out of range when it is read."""
+BACKBONES = {
+    "mobilenetv3": BackboneTraits(
+        stride=16, head_padding=3, multithreaded=False, half_precision=True, quantisable=False
+    ),
+    "resnet50": BackboneTraits(stride=8, head_padding=0, multithreaded=True, half_precision=False, quantisable=True),
+}
 
 
 class NetworkSpec(Config, frozen=True):
@@ -59,9 +69,23 @@ class NetworkSpec(Config, frozen=True):
         return self.stages[-1:] if self.deepest_only else self.stages
 
     @property
+    def traits(self) -> BackboneTraits:
+        return BACKBONES[self.backbone]
+
+    @property
     def stride(self) -> int:
-        """Crop pixels from one cell of the score map to the next."""
-        return 8 if self.backbone == "resnet50" else 16
+        return self.traits.stride
+
+
+class SegmenterSpec(Config, frozen=True):
+    """SAM 2.1 tiny, and where its weights are published."""
+
+    side: Annotated[int, Meta(ge=128, le=960, multiple_of=64)]  # of its crop, in pixels
+    repository: str
+    revision: str
+    bytes: Count
+    sha256: str
+    siamese: str = "base"  # the shipped model whose network is used, if the folder holds none
 
 
 class Settings(Config, frozen=True):
@@ -100,6 +124,15 @@ class Settings(Config, frozen=True):
     redetect_threshold: Share = 0.5
     search_passes: Annotated[int, Meta(ge=2, le=16)] = 3
 
+    decision: parts.DecisionSettings = parts.DecisionSettings()
+    search: parts.SearchSettings = parts.SearchSettings()
+    prediction: parts.PredictionSettings = parts.PredictionSettings()
+    distractors: parts.DistractorSettings = parts.DistractorSettings()
+    colours: parts.ColourSettings = parts.ColourSettings()
+    patch: parts.PatchSettings = parts.PatchSettings()
+    segmenter: parts.SegmenterSettings = parts.SegmenterSettings()
+    learning: parts.LearningSettings = parts.LearningSettings()
+
     def __post_init__(self) -> None:
         if len(self.calibration) not in (0, EVIDENCE):
             raise ValueError(f"calibration is {EVIDENCE} numbers or none, got {len(self.calibration)}")
@@ -110,16 +143,26 @@ class ModelSpec(Config, frozen=True):
 
     version: Literal[1] = 1
     network: NetworkSpec = NetworkSpec()
+    segmenter: SegmenterSpec | None = None
     settings: Settings = Settings()
 
 
 C = TypeVar("C", bound=Config)
 
 
+def _merged(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A table that is changed keeps the values that the change does not name."""
+    merged = {**values, **changes}
+    for name, change in changes.items():
+        if isinstance(change, Mapping) and isinstance(values.get(name), dict):
+            merged[name] = _merged(values[name], change)
+    return merged
+
+
 def changed(config: C, changes: Mapping[str, Any], origin: object) -> C:
     """A checked copy of `config` with some fields replaced. Errors name `origin` as the source of the changes."""
     try:
-        return msgspec.convert({**msgspec.to_builtins(config), **changes}, type(config))
+        return msgspec.convert(_merged(msgspec.to_builtins(config), changes), type(config))
     except msgspec.ValidationError as error:
         raise InputError(f"{origin}: {error}") from None
 

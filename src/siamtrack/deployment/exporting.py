@@ -12,9 +12,8 @@ import torch
 from siamtrack.core.errors import InputError, RunError
 from siamtrack.core.files import check_outputs, check_writable, replacing
 from siamtrack.core.machine import cores
-from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, NetworkSpec
+from siamtrack.core.spec import GRAPHS, SPEC_FILE, WEIGHTS_FILE, NetworkSpec
 from siamtrack.deployment.quantising import Sample, quantise
-from siamtrack.engines import GRAPHS
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.imaging.picture import ArrayPicture, Picture
 from siamtrack.media.demo import generate_scene
@@ -72,7 +71,7 @@ def _compare(folder: Path, spec: NetworkSpec, samples: list[Sample]) -> Differen
 def export_model(model: Model, folder: Path, int8: Footage | None = None) -> Difference:
     """With `int8`, the backbone is quantised for the range of values that this footage gives."""
     spec, weights = model.spec.network, model.checkpoint()
-    if int8 and spec.backbone != "resnet50":
+    if int8 and not spec.traits.quantisable:
         raise InputError("int8 is for the ResNet-50 models, and this one has the light backbone")
     check_outputs([folder / name for name in _FILES], [weights, *model.folder.iterdir()])
     check_writable(folder / SPEC_FILE)

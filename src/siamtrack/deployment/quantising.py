@@ -11,7 +11,7 @@ import onnx
 
 from siamtrack.core.geometry import Array, Image
 from siamtrack.core.machine import cores
-from siamtrack.engines import GRAPHS
+from siamtrack.core.spec import GRAPHS
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.networks.export import graphs
 from siamtrack.networks.folding import fold_for_good

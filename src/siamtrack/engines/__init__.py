@@ -6,8 +6,6 @@ from typing import NamedTuple, Protocol
 from siamtrack.core.geometry import Array, Image
 from siamtrack.imaging.picture import Colour, Picture
 
-GRAPHS = ("template.onnx", "search.onnx")
-
 
 class Response(NamedTuple):
     """What a network sees in a search crop, for A anchors on a map of H x W cells."""
@@ -31,10 +29,10 @@ class Query(NamedTuple):
     def crop(self, picture: Picture) -> Image:
         return picture.crop(self.centre, self.zoom, self.side, self.fill)
 
-    def ask(self, engine: "Engine", picture: Picture) -> Response:
+    def run(self, engine: "Engine", picture: Picture) -> Response:
         return engine.search(self.crop(picture), self.template)
 
-    def places(self, response: Response) -> Array:
+    def centres(self, response: Response) -> Array:
         """The centres of a response's boxes in the frame."""
         return self.centre + response.boxes[..., :2] / self.zoom
 

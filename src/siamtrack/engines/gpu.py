@@ -21,7 +21,8 @@ class DeviceEngine(TorchEngine, BatchEngine):
 
     def _crops(self, frame: Tensor, queries: list[Query]) -> Tensor:
         """What `Query.crop` gives, from a frame (1, 4, H, W) whose last channel is 1 and so marks the padding."""
-        side, bounds = queries[0].side, np.array([frame.shape[3], frame.shape[2]])
+        side = queries[0].side
+        bounds = np.array([frame.shape[3], frame.shape[2]])
         steps = (np.arange(side) + 0.5 - side / 2)[:, None]
         axes = self._tensor(np.stack([2 * (each.centre + steps / each.zoom) / bounds - 1 for each in queries])).float()
         grid = torch.stack(torch.broadcast_tensors(axes[:, None, :, 0], axes[:, :, None, 1]), -1)
@@ -67,7 +68,8 @@ class CudaEngine(DeviceEngine):
 
     def _record(self, size: int, crops: Tensor, templates: Tensor) -> _Recording:
         inputs = crops.new_zeros(size, *crops.shape[1:]), templates.new_zeros(size, *templates.shape[1:])
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
         with self._half():
             with torch.cuda.stream(stream):
@@ -85,6 +87,7 @@ class CudaEngine(DeviceEngine):
             if size not in self._recordings:
                 self._recordings[size] = self._record(size, crops, templates)
             graph, inputs, outputs = self._recordings[size]
-            inputs[0][:count], inputs[1][:count] = crops, templates
+            inputs[0][:count] = crops
+            inputs[1][:count] = templates
             graph.replay()
         return tuple(each[:count] for each in outputs)

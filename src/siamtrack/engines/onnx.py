@@ -7,8 +7,10 @@ import numpy as np
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Image
+from siamtrack.core.reloadable import Reloadable
 from siamtrack.core.runtime import open_session, session_options
-from siamtrack.engines import GRAPHS, Response
+from siamtrack.core.spec import GRAPHS
+from siamtrack.engines import Response
 
 
 def _session(path: Path, threads: int) -> Any:
@@ -20,7 +22,7 @@ def _session(path: Path, threads: int) -> Any:
         raise InputError(f"{path} is not a readable ONNX graph: {str(error).splitlines()[0]}") from None
 
 
-class OnnxEngine:
+class OnnxEngine(Reloadable):
     def __init__(self, folder: Path, threads: int) -> None:
         self._template, self._search = (_session(folder / name, threads) for name in GRAPHS)
 

@@ -29,7 +29,7 @@ class _Axis(NamedTuple):
     outputs: slice
     first: float
     step: float
-    count: int
+    samples: int
 
     @classmethod
     def of(cls, start: float, extent: float, samples: int, length: int) -> "_Axis":
@@ -41,16 +41,16 @@ class _Axis(NamedTuple):
 
     def inputs(self) -> slice:
         """The pixels that the samples lie between."""
-        return slice(max(int(self.first), 0), int(self.first + (self.count - 1) * self.step) + 2)
+        return slice(max(int(self.first), 0), int(self.first + (self.samples - 1) * self.step) + 2)
 
     def request(self, offset: int, length: int) -> tuple[float, float, int]:
         """Resize's start, end and size, for `length` pixels from `offset` on."""
         span = max(length - 1, 1)
         start = min(max(self.first - offset, 0), span - _INSET)
-        end = min(max(self.first - offset + (self.count - 1) * self.step, 0), span - _INSET)
-        if self.count == length:  # Resize would take this for a copy, so it is asked for one sample more
-            return start / span, (end + self.step) / span, self.count + 1
-        return start / span, end / span, self.count
+        end = min(max(self.first - offset + (self.samples - 1) * self.step, 0), span - _INSET)
+        if self.samples == length:  # Resize would take this for a copy, so it is asked for one sample more
+            return start / span, (end + self.step) / span, self.samples + 1
+        return start / span, end / span, self.samples
 
 
 def resample(array: Array, window: Box, size: tuple[int, int], fill: Sequence[float]) -> Array:
@@ -58,12 +58,12 @@ def resample(array: Array, window: Box, size: tuple[int, int], fill: Sequence[fl
     height, width, channels = array.shape
     across = _Axis.of(window.x, window.w, size[0], width)
     down = _Axis.of(window.y, window.h, size[1], height)
-    if (across.count, down.count) == size:
+    if (across.samples, down.samples) == size:
         return _resize(array, across, down)
     padded = np.empty((size[1], size[0], channels), np.uint8)
     padded[0] = fill
     padded[1:] = padded[0]  # far faster than filling pixel by pixel
-    if across.count > 0 and down.count > 0:
+    if across.samples > 0 and down.samples > 0:
         padded[down.outputs, across.outputs] = _resize(array, across, down)
     return padded
 
@@ -78,7 +78,7 @@ def _resize(array: Array, across: _Axis, down: _Axis) -> Array:
         "roi": np.array([0, y0, x0, 0, 1, y1, x1, 1], np.float32),
         "sizes": np.array([1, height, width, array.shape[2]], np.int64),
     }
-    return _session().run(["resized"], inputs)[0][0, : down.count, : across.count]
+    return _session().run(["resized"], inputs)[0][0, : down.samples, : across.samples]
 
 
 def halve(array: Array) -> Array:

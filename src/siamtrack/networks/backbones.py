@@ -32,7 +32,8 @@ class Backbone(nn.Module):
         raise NotImplementedError
 
     def forward(self, crops: Tensor) -> list[Tensor]:
-        stages, x = [], self.prepare(crops)
+        stages = []
+        x = self.prepare(crops)
         for index, layer in enumerate(self.layers):
             x = layer(x)
             if index in self.taps:
@@ -53,7 +54,9 @@ class _SqueezeExcite(SqueezeExcite):
 class MobileNetV3(Backbone):
     """MobileNetV3-Large up to its 112-channel stage: the stem and twelve blocks."""
 
-    taps, channels, strides = (6, 10, 12), (40, 80, 112), (8, 16, 16)
+    taps = 6, 10, 12
+    channels = 40, 80, 112
+    strides = 8, 16, 16
     mean: Tensor
     variance: Tensor
 
@@ -75,7 +78,9 @@ class MobileNetV3(Backbone):
 class DilatedResNet50(Backbone):
     """SiamRPN++'s ResNet-50, at stride 8 in all three stages. Like its public checkpoints, it works on raw BGR."""
 
-    taps, channels, strides = (2, 3, 4), (512, 1024, 2048), (8, 8, 8)
+    taps = 2, 3, 4
+    channels = 512, 1024, 2048
+    strides = 8, 8, 8
 
     def __init__(self, depth: int, pretrained: bool) -> None:
         net: Any = timm.create_model("resnet50.a1_in1k", pretrained=pretrained)
@@ -95,7 +100,9 @@ class DilatedResNet50(Backbone):
             shortcut.weight = nn.Parameter(nn.functional.pad(shortcut.weight.detach(), (1, 1, 1, 1)))
             shortcut.kernel_size = (3, 3)
             for conv in (shortcut, layer[0].conv2):
-                conv.stride, conv.padding, conv.dilation = (stride, stride), (padding, padding), (first, first)
+                conv.stride = stride, stride
+                conv.padding = padding, padding
+                conv.dilation = first, first
             for block in layer[1:]:
                 block.conv2.padding = block.conv2.dilation = (later, later)
         stem = nn.Sequential(OrderedDict(conv1=net.conv1, bn1=net.bn1, act=net.act1, pool=net.maxpool))
@@ -105,6 +112,8 @@ class DilatedResNet50(Backbone):
         return crops.flip(1)
 
 
+_BACKBONES = {"mobilenetv3": MobileNetV3, "resnet50": DilatedResNet50}
+
+
 def build_backbone(spec: NetworkSpec, pretrained: bool) -> Backbone:
-    kind = DilatedResNet50 if spec.backbone == "resnet50" else MobileNetV3
-    return kind(max(spec.stages), pretrained)
+    return _BACKBONES[spec.backbone](max(spec.stages), pretrained)

@@ -60,7 +60,8 @@ def load_weights(network: SiameseNetwork, path: Path, any_fusion: bool = False) 
 
     With `any_fusion`, the file's fusion is loaded only if it fits, since the caller will train one.
     """
-    spec, state = network.spec, _read_state(path)
+    spec = network.spec
+    state = _read_state(path)
     with torch.device("meta"):
         whole = SiameseNetwork(msgspec.structs.replace(spec, stages=(1, 2, 3), deepest_only=False))
     own = {key: value for key, value in network.state_dict().items() if not key.endswith("num_batches_tracked")}

@@ -16,7 +16,8 @@ class BoxCoder(nn.Module):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__()
-        self.stride, self.anchor_free = spec.stride, not spec.anchors
+        self.stride = spec.stride
+        self.anchor_free = not spec.anchors
         self.register_buffer("anchors", torch.tensor(spec.anchors).view(-1, 1, 1, 2), persistent=False)
         self.register_buffer("offsets", torch.from_numpy(cell_offsets(256, spec.stride)), persistent=False)
 

@@ -13,9 +13,10 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from siamtrack.core.files import write_file
-from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, to_json
-from siamtrack.engines import GRAPHS, Response
+from siamtrack.core.spec import GRAPHS, SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, to_json
 from siamtrack.networks.siamese import SiameseNetwork
+
+_SEARCH_OUTPUTS = ["scores", "boxes", "features", "stage_scores"]
 
 
 class _Method(nn.Module):
@@ -61,7 +62,7 @@ def graphs(network: SiameseNetwork) -> tuple[bytes, bytes]:
     size = torch.full((1, 2), spec.template_size / 2)
     return (
         _graph(network, "template", {"crop": crop, "size": size}, ["template"]),
-        _graph(network, "search", {"crop": search, "template": network.template(crop, size)}, list(Response._fields)),
+        _graph(network, "search", {"crop": search, "template": network.template(crop, size)}, _SEARCH_OUTPUTS),
     )
 
 
@@ -69,8 +70,9 @@ def graphs(network: SiameseNetwork) -> tuple[bytes, bytes]:
 def save_model(network: SiameseNetwork, settings: Settings, folder: Path) -> None:
     """Write a model. The light backbone's matrices are rounded to half precision, the same in both forms."""
     state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
-    network = SiameseNetwork(spec := network.spec).eval()
-    if spec.backbone != "resnet50":
+    spec = network.spec
+    network = SiameseNetwork(spec).eval()
+    if spec.traits.half_precision:
         state = {key: value.half() if value.ndim > 1 else value for key, value in state.items()}
     network.load_state_dict(state)
     write_file(folder / WEIGHTS_FILE, safetensors.torch.save(state))

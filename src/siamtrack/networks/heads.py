@@ -70,8 +70,7 @@ class DepthwiseHead(Head):
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
         self.cls, self.loc = (_DepthwiseBranch(spec.channels, outputs) for outputs in output_channels(spec))
-        # The light backbone's maps are too small to lose their rim, so they are padded where the papers' are not.
-        self.padding = [0 if spec.backbone == "resnet50" else 3] * 4
+        self.padding = [spec.traits.head_padding] * 4
 
     def encode(self, template: Tensor, size: Tensor) -> Tensor:
         template = functional.pad(template, self.padding)
@@ -109,7 +108,8 @@ class PixelwiseHead(Head):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
-        channels, (cls, loc) = spec.channels, output_channels(spec)
+        channels = spec.channels
+        cls, loc = output_channels(spec)
         offsets = torch.from_numpy(cell_offsets(-(-spec.template_size // spec.stride), spec.stride))
         self.register_buffer("cells", torch.cartesian_prod(offsets, offsets).flip(1), persistent=False)
         self.unit = spec.template_size / 2

@@ -1,6 +1,6 @@
 """SAM 2.1's four steps as modules that take and give plain tensors, built on transformers' implementation.
 
-They work on a crop of `side` pixels, which makes a grid of G x G cells, where G is side / 16. Features are (G * G, 256).
+They work on a crop of `side` pixels, a grid of G x G cells, where G is side / 16. Features are (G * G, 256).
 Wherever two linear maps follow each other they are multiplied out, which changes nothing but the time.
 """
 
@@ -38,7 +38,7 @@ def load_sam(weights: Path, side: int = PUBLISHED_SIDE) -> Any:
 
 def attention(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     """Scaled dot-product attention on (batch, tokens, channels)."""
-    return _Attention.apply(query, key, value, heads)  # type: ignore[no-untyped-call]
+    return _Attention.apply(query, key, value, heads)
 
 
 class _Attention(torch.autograd.Function):
@@ -180,7 +180,9 @@ class Attend(_Step):
         values = torch.cat([memory, pointers.reshape(-1, sam.mem_dim)])
         bias = torch.cat([log_weights, torch.zeros_like(timed[:, 0])])
 
-        angles = torch.cat(self._by_cell(torch.arange(self.grid, device=features.device)[:, None] * self.frequencies), 1)
+        angles = torch.cat(
+            self._by_cell(torch.arange(self.grid, device=features.device)[:, None] * self.frequencies), 1
+        )
         cos, sin = angles.cos(), angles.sin()
         turn = torch.cat([cos, cos], 1), torch.cat([-sin, sin], 1)
         memory_turn = turn[0][cells], turn[1][cells]
@@ -223,8 +225,8 @@ class Attend(_Step):
 class Decode(_Step):
     """Four masks as logits (4, 4G, 4G), each with its predicted IoU and its pointer, and the log odds of an object.
 
-    Points are (K, 2) in crop pixels. Their labels are 0 outside the object, 1 on it, 2 and 3 for a box's corners, and -1
-    for the padding that ends every prompt. `unconditioned` is 1 for features that have not been through `Attend`.
+    Points are (K, 2) in crop pixels. Their labels are 0 outside the object, 1 on it, 2 and 3 for a box's corners, and
+    -1 for the padding that ends every prompt. `unconditioned` is 1 for features that have not been through `Attend`.
     """
 
     def forward(
@@ -234,7 +236,9 @@ class Decode(_Step):
         image = features + (unconditioned * sam.no_memory_embedding[0] + sam.prompt_encoder.no_mask_embed.weight)
         positions = _tokens(sam.get_image_wide_positional_embeddings())
         prompt = self._prompt(points, labels)
-        first = torch.cat([decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight, prompt])
+        first = torch.cat(
+            [decoder.obj_score_token.weight, decoder.iou_token.weight, decoder.mask_tokens.weight, prompt]
+        )
         tokens = first
         for number, layer in enumerate(decoder.transformer.layers):
             if number == 0:
@@ -243,9 +247,13 @@ class Decode(_Step):
                 tokens = tokens + self._attend(layer.self_attn, tokens + first, tokens + first, tokens)
             tokens = layer.layer_norm1(tokens)
             placed = image + positions
-            tokens = layer.layer_norm2(tokens + self._attend(layer.cross_attn_token_to_image, tokens + first, placed, image))
+            tokens = layer.layer_norm2(
+                tokens + self._attend(layer.cross_attn_token_to_image, tokens + first, placed, image)
+            )
             tokens = layer.layer_norm3(tokens + layer.mlp(tokens))
-            image = layer.layer_norm4(image + self._attend(layer.cross_attn_image_to_token, placed, tokens + first, tokens))
+            image = layer.layer_norm4(
+                image + self._attend(layer.cross_attn_image_to_token, placed, tokens + first, tokens)
+            )
         last = decoder.transformer.final_attn_token_to_image
         tokens = tokens + self._attend(last, tokens + first, image + positions, image)
         tokens = decoder.transformer.layer_norm_final_attn(tokens)

@@ -42,7 +42,15 @@ def _examples(side: int) -> dict[str, tuple[Tensor, ...]]:
     numbers = torch.zeros(5, dtype=torch.int64)
     return {
         "encode": (torch.zeros(side, side, 3, dtype=torch.uint8),),
-        "attend": (features, torch.zeros(5, 64), numbers, numbers.clone(), torch.zeros(5), torch.zeros(2, 256), torch.zeros(2)),
+        "attend": (
+            features,
+            torch.zeros(5, 64),
+            numbers,
+            numbers.clone(),
+            torch.zeros(5),
+            torch.zeros(2, 256),
+            torch.zeros(2),
+        ),
         "decode": (features, middle, fine, torch.zeros(5, 2), numbers, torch.zeros(1)),
         "remember": (features, torch.zeros(4 * grid, 4 * grid)),
     }
@@ -129,7 +137,8 @@ def _quantise(graph: onnx.GraphProto) -> None:
         if product:
             assert node.op_type == "Add", "every product with weights is followed by its bias"
             (bias,) = set(node.input) - {product.output[0]}
-            nodes += _eight_bit_product(*product.input, bias, node.output[0])
+            x, weight = product.input
+            nodes += _eight_bit_product(x, weight, bias, node.output[0])
         elif node.output[0] not in products:
             nodes.append(node)
     del graph.node[:]

@@ -26,7 +26,8 @@ class SiameseNetwork(nn.Module):
         self.coder = BoxCoder(spec)
 
     def _neck(self, stage: int) -> nn.Module:
-        channels, step = self.backbone.channels[stage - 1], self._step(stage)
+        channels = self.backbone.channels[stage - 1]
+        step = self._step(stage)
         return nn.Sequential(*conv_bn(channels, self.spec.channels, 2 * step - 1, step, step - 1))
 
     def _step(self, stage: int) -> int:

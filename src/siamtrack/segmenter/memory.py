@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
 
 from siamtrack.core.geometry import Array
 
@@ -26,8 +26,8 @@ class Entry(NamedTuple):
         """Keep the cells on and round the mask, and one in four of the others, which then counts four times."""
         grid = math.isqrt(len(values))
         touched = (logits > 0).reshape(grid, 4, grid, 4).any((1, 3))
-        near = ndimage.binary_dilation(touched, np.ones((3, 3)))
-        kept = near.copy()
+        near = sliding_window_view(np.pad(touched, 1), (3, 3)).any((2, 3))
+        kept = np.array(near)
         kept[::2, ::2] = True
         cells = np.flatnonzero(kept)
         log_weights = np.where(near.ravel()[cells], 0, math.log(4)).astype(np.float32)
@@ -35,23 +35,18 @@ class Entry(NamedTuple):
 
 
 class Memory:
-    def __init__(self, first: Entry, recent: int) -> None:
-        self._prompted = [first]
+    def __init__(self, recent: int) -> None:
+        self._prompted: list[Entry] = []
         self._recent: deque[Entry] = deque(maxlen=recent)
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry, replace_latest: bool = False) -> None:
+        if replace_latest and self._recent:
+            self._recent.popleft()
         self._recent.appendleft(entry)
 
-    def replace_latest(self, entry: Entry) -> None:
-        if self._recent:
-            self._recent.popleft()
-        self.add(entry)
-
     def add_prompted(self, entry: Entry) -> None:
-        """The first prompt and the latest are kept."""
+        """The first prompt and the latest are kept. The recent crops go, since they may be what was corrected."""
         self._prompted[1:] = [entry]
-
-    def forget_recent(self) -> None:
         self._recent.clear()
 
     def inputs(self) -> dict[str, Array]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Array, Box, clamp
+from siamtrack.core.part_settings import SegmenterSettings
 from siamtrack.imaging.picture import BLACK, Picture
 from siamtrack.imaging.resampling import halve
 from siamtrack.segmenter.memory import Entry, Memory
@@ -31,9 +32,16 @@ class Answer(NamedTuple):
 
 
 class Segmenter:
-    def __init__(self, steps: Steps, side: int) -> None:
+    def __init__(self, steps: Steps, side: int, settings: SegmenterSettings) -> None:
         self._steps = steps
+        self._settings = settings
         self.side = side
+
+    def window(self, box: Box, bounds: tuple[int, int]) -> Box:
+        """The part of a frame to crop for an object. SAM 2 learned on squashed frames, so it need not be square."""
+        size = np.maximum(box.size + self._settings.context * np.sqrt(box.w * box.h), 1.4 * box.size)
+        size = clamp(size, max(size.max() / 2, self._settings.smallest_window), bounds)
+        return Box.around(clamp(box.centre, size / 2, bounds - size / 2), size)
 
     def encode(self, picture: Picture, window: Box) -> Crop:
         if max(window.w, window.h) > 1.5 * self.side:

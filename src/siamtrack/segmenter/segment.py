@@ -1,11 +1,10 @@
 """One of the segmenter's answers: a mask over a window of the frame, at the decoder's own resolution."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from siamtrack.core.geometry import Array, Box
 from siamtrack.core.masks import Mask
@@ -25,6 +24,8 @@ class Segment:
     @cached_property
     def clean_logits(self) -> Array:
         """Without specks, each of which would stretch the box."""
+        from scipy import ndimage  # on demand, since it would double the time that any model takes to start
+
         pieces, count = ndimage.label(self.logits > 0, np.ones((3, 3)))
         if count < 2:
             return self.logits
@@ -54,6 +55,24 @@ class Segment:
         """The share of the mask that stays when its threshold goes from -1 to 1."""
         return float((self.logits > 1).sum() / max((self.logits > -1).sum(), 1))
 
+    def covers(self, point: tuple[float, float]) -> bool:
+        column, row = (np.subtract(point, self.window[:2]) / self.window.size * len(self.logits)).astype(int)
+        return bool(self.logits[min(row, len(self.logits) - 1), min(column, len(self.logits) - 1)] > 0)
+
+    def cut_off(self, size: tuple[int, int]) -> bool:
+        """Whether the mask runs into a side of the window that is not a side of a frame of this size."""
+        x, y, w, h = self.window
+        rims = self.clean_logits[:, 0], self.clean_logits[0], self.clean_logits[:, -1], self.clean_logits[-1]
+        gaps = x, y, size[0] - x - w, size[1] - y - h
+        return any(gap > 1 and rim.max() > 0 for rim, gap in zip(rims, gaps, strict=True))
+
+    def within(self, box: Box) -> "Segment":
+        """Without what lies outside a box."""
+        shares = (np.arange(len(self.logits)) + 0.5) / len(self.logits)
+        columns = np.abs(self.window.x + shares * self.window.w - box.centre[0]) < box.w / 2
+        rows = np.abs(self.window.y + shares * self.window.h - box.centre[1]) < box.h / 2
+        return replace(self, logits=np.where(np.outer(rows, columns), self.logits, -np.abs(self.logits)))
+
     def mask(self, size: tuple[int, int]) -> Mask:
         """In a frame of this width and height."""
         if self.box is None:
@@ -67,7 +86,9 @@ class Segment:
         levels = np.clip(np.pad(self.clean_logits, 1, "edge") * _LEVELS + 128.5, 0, 255).astype(np.uint8)
         across = len(self.logits) / self.window.w
         down = len(self.logits) / self.window.h
-        within = Box((left - self.window.x) * across + 1, (top - self.window.y) * down + 1, width * across, height * down)
+        within = Box(
+            (left - self.window.x) * across + 1, (top - self.window.y) * down + 1, width * across, height * down
+        )
         pixels = resample(levels[..., None], within, (width, height), (0,))[..., 0] >= 128
         return Mask.from_window(pixels, left, top, size)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from siamtrack.core.geometry import Array
+from siamtrack.core.reloadable import Reloadable
 from siamtrack.core.runtime import open_session, session_options
 from siamtrack.core.spec import SEGMENTER_GRAPHS, SEGMENTER_WEIGHTS_FILE
 
@@ -12,7 +13,7 @@ class Steps(Protocol):
     def run(self, step: str, **inputs: Array) -> list[Array]: ...
 
 
-class OnnxSteps:
+class OnnxSteps(Reloadable):
     """The graphs hold no weights. They point into the published file."""
 
     def __init__(self, folder: Path, weights: Path, threads: int) -> None:

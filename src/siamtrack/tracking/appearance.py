@@ -9,11 +9,9 @@ from siamtrack.imaging.picture import Picture
 from siamtrack.tracking.attention import AttentionClassifier
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.online import OnlineClassifier, first_samples, gaussian_label
-from siamtrack.tracking.picking import Pick
+from siamtrack.tracking.peaks import Peak
 from siamtrack.tracking.ridge import RidgeClassifier
 
-FIRST_TEMPLATE_SHARE = 0.75  # of what a gated update moves toward
-MINIATURE = 7.0  # pixels across
 _CLASSIFIERS: dict[str, type[RidgeClassifier] | type[AttentionClassifier]] = {
     "ridge": RidgeClassifier,
     "attention": AttentionClassifier,
@@ -22,11 +20,17 @@ _CLASSIFIERS: dict[str, type[RidgeClassifier] | type[AttentionClassifier]] = {
 
 class Appearance:
     def __init__(self, engine: Engine, spec: ModelSpec, picture: Picture, centre: Array, size: Array) -> None:
-        self._engine, self._network, self._settings = engine, spec.network, spec.settings
-        self.fill, self._lessons = picture.mean_colour(), 0
-        self._first_template = self._template = self._encode(picture, centre, size)
+        self._engine = engine
+        self._network = spec.network
+        self._settings = spec.settings
+        self.fill = picture.mean_colour()
+        self.first_size = size
+        self._first_template = self._encode(picture, centre, size)
+        self._given_template = self._first_template  # with a share of the latest correction, once there is one
+        self._template = self._first_template
         self._classifier = self._first_classifier(picture, centre, size)
-        self._shrink(picture, centre, size)
+        self._frames_learned = 0
+        self._make_miniature(picture, centre, size)
 
     def _zoom(self, size: Array) -> float:
         return self._network.template_size / context_size(*size.tolist())
@@ -37,9 +41,10 @@ class Appearance:
 
     @one_thread
     def _first_classifier(self, picture: Picture, centre: Array, size: Array) -> OnlineClassifier | None:
-        if (kind := _CLASSIFIERS.get(self._settings.online)) is None:
+        kind = _CLASSIFIERS.get(self._settings.online)
+        if kind is None:
             return None
-        side, zoom = self._network.search_size, self._zoom(size)
+        zoom = self._zoom(size)
 
         def crop(offset: Array, side: int) -> Image:
             return picture.crop(centre + offset / zoom, zoom, side, self.fill)
@@ -47,20 +52,23 @@ class Appearance:
         def extract(image: Image) -> Array:
             return self._engine.search(image, self._template).features
 
-        return kind(*first_samples(crop, extract, kind.views, side, self._network.stride, size * zoom), self._settings)
+        network = self._network
+        features, labels = first_samples(crop, extract, kind.views, network.search_size, network.stride, size * zoom)
+        return kind(features, labels, self._settings)
 
-    def _shrink(self, picture: Picture, centre: Array, size: Array) -> None:
+    def _make_miniature(self, picture: Picture, centre: Array, size: Array) -> None:
         """Averaging the miniature with its mirror image makes it hold when the target turns round."""
-        self.miniature_zoom = MINIATURE / max(float(np.sqrt(size.prod())), float(size.max()) / 3)
-        width, height = np.maximum(np.rint(size * self.miniature_zoom / 2), 1).astype(int).tolist()
-        half = max(width, height)
+        extent = max(float(np.sqrt(size.prod())), float(size.max()) / 3)
+        self.miniature_zoom = self._settings.search.miniature_side / extent
+        half_width, half_height = np.maximum(np.rint(size * self.miniature_zoom / 2), 1).astype(int).tolist()
+        half = max(half_width, half_height)
         image = picture.smooth_crop(centre, self.miniature_zoom, 2 * half, self.fill)
-        image = image[half - height : half + height, half - width : half + width]
+        image = image[half - half_height : half + half_height, half - half_width : half + half_width]
         self.miniature = (image.astype(np.float32) + image[:, ::-1]) / 2
 
     def query(self, centre: Array, size: Array, first: bool = False) -> Query:
-        """Look about `centre` for the target at `size`, by its first template or by the one that has been updated."""
-        template = self._first_template if first else self._template
+        """Look about `centre` for the target at `size`, by the template that the user gave or by the updated one."""
+        template = self._given_template if first else self._template
         return Query(centre, size, self._zoom(size), self._network.search_size, self.fill, template)
 
     def online_scores(self, response: Response) -> Array | None:
@@ -68,22 +76,45 @@ class Appearance:
             return None
         self._cells = len(response.features)
         rim = (self._cells - response.scores.shape[-1]) // 2
-        return self._classifier.score(response.features)[rim : -rim or None, rim : -rim or None]
+        inner = slice(rim, self._cells - rim)
+        return self._classifier.score(response.features)[inner, inner]
 
-    def learn(self, picture: Picture, centre: Array, size: Array, query: Query, pick: Pick) -> None:
+    def learn(self, picture: Picture, centre: Array, size: Array, query: Query, peak: Peak) -> None:
         """Learn from the response that was scored last, in which the target was found."""
         settings = self._settings
-        if self._classifier and pick.match >= settings.learn_threshold:
-            self._classifier.learn(gaussian_label(self._cells, self._network.stride, pick.centre, size * query.zoom))
-        self._lessons += 1
-        if self._lessons % settings.template_interval:
+        if peak.match >= settings.learn_threshold:
+            self._teach_classifier(peak.centre, size * query.zoom)
+        self._frames_learned += 1
+        if self._frames_learned % settings.template_interval:
             return
-        sure = pick.match > settings.template_threshold
+        sure = peak.match > settings.template_threshold
         if settings.template_update == "overwrite":  # SiamOT's Algorithm 1
             self._template = self._encode(picture, centre, size)
         elif settings.template_update == "gated" and sure:
-            latest = self._encode(picture, centre, size)
-            goal = FIRST_TEMPLATE_SHARE * self._first_template + (1 - FIRST_TEMPLATE_SHARE) * latest
-            self._template = self._template + settings.template_rate * (goal - self._template)
+            self._update_template(self._encode(picture, centre, size))
         if settings.redetect and sure:
-            self._shrink(picture, centre, size)
+            self._make_miniature(picture, centre, size)
+
+    def learn_correction(self, picture: Picture, centre: Array, size: Array, prompted: bool) -> None:
+        """Learn from a box that is known to be right. The target may be hidden in it, so nothing is replaced whole."""
+        latest = self._encode(picture, centre, size)
+        if prompted:
+            share = self._settings.learning.correction_share
+            given = self._first_template + share * (latest - self._first_template)
+            self._template = self._template + (given - self._given_template)
+            self._given_template = given
+        else:
+            self._update_template(latest)
+        if self._classifier:
+            query = self.query(centre, size)
+            self.online_scores(query.run(self._engine, picture))
+            self._teach_classifier(np.zeros(2), size * query.zoom)
+
+    def _teach_classifier(self, centre: Array, size: Array) -> None:
+        if self._classifier:
+            self._classifier.learn(gaussian_label(self._cells, self._network.stride, centre, size))
+
+    def _update_template(self, latest: Array) -> None:
+        share = self._settings.learning.first_template_share
+        goal = share * self._given_template + (1 - share) * latest
+        self._template = self._template + self._settings.template_rate * (goal - self._template)

@@ -9,12 +9,6 @@ from siamtrack.core.geometry import Array
 from siamtrack.core.spec import Settings
 from siamtrack.tracking.online import conjugate_gradients, patches
 
-FILTER_ITERATIONS, JOINT_ITERATIONS = 10, 60
-FIRST_FRAME_SHARE = 0.25
-UPDATE_ITERATIONS = 3
-RIDGE = 0.1
-RATE = 0.1  # of Adam on the first frame, as a share of the size of each set of weights
-
 
 def _sigmoid(x: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(x / 2)
@@ -31,8 +25,10 @@ class Gates:
     """A projection, then equations 8-12, on (N, cells, C). Gradients are written out, so PyTorch is not needed."""
 
     def __init__(self, inputs: int, settings: Settings) -> None:
-        rng, width = np.random.default_rng(0), settings.online_channels
-        self.channel, self.spatial = settings.channel_attention, settings.spatial_attention
+        rng = np.random.default_rng(0)
+        width = settings.online_channels
+        self.channel = settings.channel_attention
+        self.spatial = settings.spatial_attention
         shapes = (inputs, width), (width, max(1, width // 2)), (max(1, width // 2), width)
         self.weights = [rng.normal(0, shape[0] ** -0.5, shape).astype(np.float32) for shape in shapes]
 
@@ -41,9 +37,9 @@ class Gates:
         x = cells @ projection
         pooled = x.mean(1, keepdims=True)
         hidden = np.maximum(pooled @ squeeze, 0)
-        by_channel = _sigmoid(hidden @ excite) * self.channel
-        by_place = _sigmoid(x.mean(2, keepdims=True)) * self.spatial
-        gate = by_channel + by_place + (not self.channel and not self.spatial)
+        by_channel = _sigmoid(hidden @ excite) if self.channel else 0
+        by_place = _sigmoid(x.mean(2, keepdims=True)) if self.spatial else 0
+        gate = by_channel + by_place if self.channel or self.spatial else 1
         self._kept = cells, x, pooled, hidden, by_channel, by_place, gate
         return x * gate
 
@@ -54,7 +50,7 @@ class Gates:
         of_gate = gradient * x
         of_channel = of_gate.sum(1, keepdims=True) * by_channel * (1 - by_channel)
         of_place = of_gate.sum(2, keepdims=True) * by_place * (1 - by_place)
-        of_hidden = of_channel @ excite.T * (hidden > 0)
+        of_hidden = np.where(hidden > 0, of_channel @ excite.T, 0)
         of_x = gradient * gate + of_place / x.shape[2] + of_hidden @ squeeze.T / x.shape[1]
         pairs = (cells, of_x), (pooled, of_hidden), (hidden, of_channel)
         return [np.tensordot(inputs, outputs, ((0, 1), (0, 1))) for inputs, outputs in pairs]
@@ -67,7 +63,8 @@ class Filter:
         self.side = side
 
     def apply(self, maps: Array, kernel: Array) -> Array:
-        side, taps = self.side, np.zeros((9, len(maps), self.side + 2, self.side + 2), maps.dtype)
+        side = self.side
+        taps = np.zeros((9, len(maps), side + 2, side + 2), maps.dtype)
         taps[..., 1:-1, 1:-1] = (kernel.reshape(9, -1) @ maps.reshape(-1, maps.shape[-1]).T).reshape(9, -1, side, side)
         return np.sum([taps[3 * i + j, :, i : i + side, j : j + side] for i in range(3) for j in range(3)], 0)
 
@@ -86,8 +83,11 @@ class AttentionClassifier:
     views = 30
 
     def __init__(self, features: Array, labels: Array, settings: Settings) -> None:
-        self._settings, self._first = settings, len(features)
-        self._filter, self._gates = Filter(features.shape[1]), Gates(features.shape[-1], settings)
+        self._settings = settings
+        self._learning = settings.learning
+        self._first = len(features)
+        self._filter = Filter(features.shape[1])
+        self._gates = Gates(features.shape[-1], settings)
         # Fused features come in any scale (their product most of all). One number brings them to unit mean square.
         self._scale = 1 / np.sqrt(np.square(features).mean() + np.float32(1e-12))
         cells = np.concatenate([self._enhance(sample) for sample in features])
@@ -96,12 +96,14 @@ class AttentionClassifier:
         self._memory = np.zeros((slots, cells.shape[1], settings.online_channels), np.float32)
         self._labels = np.zeros((slots, *labels.shape[1:]), np.float32)
         self._weights = np.zeros(slots, np.float32)
-        self._used, self._frames = self._first, 0
-        self._labels[: self._first], self._weights[: self._first] = labels, 1 / self._first
+        self._used = self._first
+        self._frames = 0
+        self._labels[: self._first] = labels
+        self._weights[: self._first] = 1 / self._first
         self._kernel = np.zeros(9 * settings.online_channels, np.float32)
 
         self._memory[: self._first] = self._gates.forward(cells)
-        self._fit_filter(FILTER_ITERATIONS)
+        self._fit_filter(settings.learning.attention_first_steps)
         self._fit_jointly(cells, labels)
         self._memory[: self._first] = self._gates.forward(cells)
 
@@ -111,25 +113,31 @@ class AttentionClassifier:
 
     def _fit_filter(self, iterations: int) -> None:
         """Lower equation 13's squared error over the memory, by conjugate gradients."""
-        maps, weights = self._memory[: self._used], self._weights[: self._used, None, None]
+        maps = self._memory[: self._used]
+        weights = self._weights[: self._used, None, None]
 
         def normal(kernel: Array) -> Array:
-            return self._filter.of_kernel(maps, weights * self._filter.apply(maps, kernel)) + RIDGE * kernel
+            return (
+                self._filter.of_kernel(maps, weights * self._filter.apply(maps, kernel))
+                + self._learning.attention_penalty * kernel
+            )
 
         goal = self._filter.of_kernel(maps, weights * self._labels[: self._used])
         self._kernel = conjugate_gradients(normal, goal, self._kernel, iterations)
 
     def _fit_jointly(self, cells: Array, labels: Array) -> None:
         """Train the projection, the gates and the filter together with Adam."""
+        steps = self._learning.attention_joint_steps
         parameters = [*self._gates.weights, self._kernel]
-        rates = [RATE * np.sqrt(np.square(each).mean()) for each in parameters]
+        rates = [self._learning.attention_rate * np.sqrt(np.square(each).mean()) for each in parameters]
         means, squares = ([np.zeros_like(each) for each in parameters] for _ in range(2))
-        for step in range(1, JOINT_ITERATIONS + 1):
+        for step in range(1, steps + 1):
             maps = self._gates.forward(cells)
             errors = (self._filter.apply(maps, self._kernel) - labels) / len(labels)
             gradients = self._gates.backward(self._filter.of_maps(self._kernel, errors))
-            gradients.append(self._filter.of_kernel(maps, errors) + RIDGE * self._kernel)
-            pace = min(step / 5, 1 - (step - 1) / JOINT_ITERATIONS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+            gradients.append(self._filter.of_kernel(maps, errors) + self._learning.attention_penalty * self._kernel)
+            schedule = min(step / 5, 1 - (step - 1) / steps)  # a warm-up, then a linear decay
+            pace = schedule * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             for parameter, gradient, mean, square, rate in zip(
                 parameters, gradients, means, squares, rates, strict=True
             ):
@@ -145,10 +153,13 @@ class AttentionClassifier:
         first, later = self._weights[: self._first], self._weights[self._first :]
         slot = self._first + self._frames % len(later)  # the oldest later sample, which is also the lightest
         self._weights *= 1 - self._settings.online_rate
-        self._memory[slot], self._labels[slot], self._weights[slot] = self._last[0], label, self._settings.online_rate
-        share = max(FIRST_FRAME_SHARE, first.sum() / (self._weights.sum() + 1e-12))
+        self._memory[slot] = self._last[0]
+        self._labels[slot] = label
+        self._weights[slot] = self._settings.online_rate
+        share = max(self._learning.first_frame_share, first.sum() / (self._weights.sum() + 1e-12))
         first[:] = share / len(first)
         later *= (1 - share) / (later.sum() + 1e-12)
-        self._used, self._frames = max(self._used, slot + 1), self._frames + 1
+        self._used = max(self._used, slot + 1)
+        self._frames += 1
         if self._frames % self._settings.online_interval == 0:
-            self._fit_filter(UPDATE_ITERATIONS)
+            self._fit_filter(self._learning.attention_steps)

@@ -16,7 +16,8 @@ class _OneThread(ContextDecorator):
     """The limit is one for the whole process, so the first thread in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._users = 0
         self._usual: list[int] = []
 
     @cached_property

@@ -1,4 +1,6 @@
-"""Compare colours, to which the network pays little heed, having been trained to bear changes of light."""
+"""Compare colours, to which the network pays little attention, having been trained to bear changes of light."""
+
+import math
 
 import numpy as np
 
@@ -18,3 +20,19 @@ def palette(image: Image) -> Array:
 def box_palette(picture: Picture, centre: Array, size: Array) -> Array:
     """The colours in the middle of a box."""
     return palette(picture.crop(centre, 20 / size, 12, (0, 0, 0)))
+
+
+class ColourModel:
+    """The palette of something as it first was, and as it has lately been."""
+
+    def __init__(self, first: Array, rate: float) -> None:
+        self._first = first
+        self._recent = first
+        self._rate = rate
+
+    def distance(self, palette: Array) -> float:
+        likeness = max(self._first @ palette, self._recent @ palette)
+        return min(math.sqrt(max(1 - likeness, 0)), 0.9)
+
+    def add(self, palette: Array) -> None:
+        self._recent = ((1 - self._rate) * self._recent**2 + self._rate * palette**2) ** 0.5

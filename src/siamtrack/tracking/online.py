@@ -76,7 +76,8 @@ def first_samples(
 
     `crop` takes an offset from the target and a side, both in crop pixels. `extract` gives a search crop's features.
     """
-    rng, labels = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    labels = []
     features: list[Array] = []
     for view in first_views(count):
         offset = np.multiply(view.shift, side)
@@ -107,13 +108,18 @@ def patches(maps: Array) -> Array:
 
 def conjugate_gradients(apply: Callable[[Array], Array], goal: Array, start: Array, iterations: int) -> Array:
     """Move `start` toward the solution of apply(x) = goal, for a symmetric positive definite `apply`."""
-    solution, residual = start, goal - apply(start)
-    direction, error = residual, residual @ residual
+    solution = start
+    residual = goal - apply(start)
+    direction = residual
+    error = residual @ residual
     for _ in range(iterations):
         image = apply(direction)
-        if (curvature := direction @ image) <= 1e-20:
+        curvature = direction @ image
+        if curvature <= 1e-20:
             break
-        solution, residual = solution + error / curvature * direction, residual - error / curvature * image
-        error, previous = residual @ residual, error
+        solution = solution + error / curvature * direction
+        residual = residual - error / curvature * image
+        previous = error
+        error = residual @ residual
         direction = residual + error / previous * direction
     return solution

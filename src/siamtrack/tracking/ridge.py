@@ -9,41 +9,38 @@ from siamtrack.core.geometry import Array
 from siamtrack.core.spec import Settings
 from siamtrack.tracking.online import conjugate_gradients, patches
 
-FIRST_FRAME_SHARE = 0.25  # of the normal equations, for ever: it limits drift
-RIDGE = 0.05
-TARGET_EMPHASIS = 6.0  # the extra weight of cells on the target, which are few
-SOLVER_STEPS = 6
-
 
 class RidgeClassifier:
     views = 13
 
     def __init__(self, features: Array, labels: Array, settings: Settings) -> None:
-        self._rate, self._interval = settings.online_rate, settings.online_interval
+        self._rate = settings.online_rate
+        self._interval = settings.online_interval
+        self._learning = settings.learning
         cells = features.reshape(-1, features.shape[-1])
         centred = cells - cells.mean(0)
         variances, axes = np.linalg.eigh(centred.T @ centred / len(cells))
-        variances, axes = variances[-settings.online_channels :], axes[:, -settings.online_channels :]
+        variances = variances[-settings.online_channels :]
+        axes = axes[:, -settings.online_channels :]
         self._whiten = axes / np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.mean() + 1e-8)
         self._mean = cells.mean(0) @ self._whiten
 
         gram, self._moment = self._equations(self._rows(features), labels, 1 / len(features))
-        ridge = RIDGE * np.eye(len(gram), dtype=np.float32)
+        ridge = self._learning.ridge_penalty * np.eye(len(gram), dtype=np.float32)
         self._gram = gram + ridge
         # What each update adds back, so that the first frame keeps its share.
-        self._renewal = self._rate * (FIRST_FRAME_SHARE * gram + ridge), self._rate * FIRST_FRAME_SHARE * self._moment
+        share = self._learning.first_frame_share
+        self._renewal = self._rate * (share * gram + ridge), self._rate * share * self._moment
         self._filter = np.linalg.solve(self._gram, self._moment)
         self._frames = 0
 
     def _rows(self, features: Array) -> Array:
-        reduced = (features.reshape(-1, len(self._whiten)) @ self._whiten - self._mean).reshape(
-            *features.shape[:-1], -1
-        )
-        return patches(reduced / np.sqrt(np.einsum("...c,...c->...", reduced, reduced) + 1e-6)[..., None])
+        reduced = features.reshape(-1, len(self._whiten)) @ self._whiten - self._mean
+        reduced /= np.sqrt(np.einsum("...c,...c->...", reduced, reduced) + 1e-6)[:, None]
+        return patches(reduced.reshape(*features.shape[:-1], -1))
 
-    @staticmethod
-    def _equations(rows: Array, labels: Array, weight: float) -> tuple[Array, Array]:
-        root = np.sqrt(weight * (1 + TARGET_EMPHASIS * labels.ravel()))
+    def _equations(self, rows: Array, labels: Array, weight: float) -> tuple[Array, Array]:
+        root = np.sqrt(weight * (1 + self._learning.ridge_emphasis * labels.ravel()))
         weighted = rows * root[:, None]
         return weighted.T @ weighted, (root * labels.ravel()) @ weighted
 
@@ -55,10 +52,10 @@ class RidgeClassifier:
         self._frames += 1
         if self._frames % self._interval:
             return
-        gram, moment = self._equations(self._last, label, self._rate * (1 - FIRST_FRAME_SHARE))
+        gram, moment = self._equations(self._last, label, self._rate * (1 - self._learning.first_frame_share))
         for average, first, latest in zip((self._gram, self._moment), self._renewal, (gram, moment), strict=True):
             average *= 1 - self._rate
             average += first
             average += latest
         # The equations move little from frame to frame, so a few steps from the last solution stand in for a solve.
-        self._filter = conjugate_gradients(self._gram.dot, self._moment, self._filter, SOLVER_STEPS)
+        self._filter = conjugate_gradients(self._gram.dot, self._moment, self._filter, self._learning.ridge_steps)

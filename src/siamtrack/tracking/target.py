@@ -1,208 +1,177 @@
-"""The tracker loop for one target, shared by every model."""
+"""The tracker loop for one target, shared by every model: predict, observe, decide, apply."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Array, Box, clamp
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
-from siamtrack.imaging.picture import Picture
-from siamtrack.tracking.appearance import Appearance
 from siamtrack.tracking.blas import one_thread
-from siamtrack.tracking.colours import box_palette
-from siamtrack.tracking.confidence import Evidence, Witness, chance, with_odds
-from siamtrack.tracking.motion import Motion, View
-from siamtrack.tracking.patch import Patch
-from siamtrack.tracking.picking import Pick, pick
+from siamtrack.tracking.coasting import Patch
+from siamtrack.tracking.confidence import with_odds
+from siamtrack.tracking.decision import Action, State, Status, advance, decide, needed_score
+from siamtrack.tracking.motion import Motion
+from siamtrack.tracking.observer import Candidate, Observer, Prior
+from siamtrack.tracking.redetection import Redetector
 from siamtrack.tracking.result import Result
-from siamtrack.tracking.rivals import HANDICAP, Rivals
-from siamtrack.tracking.scan import Scan
-
-SMALLEST_SIDE = 6.0  # pixels; a first box that is smaller sets its own limit
-GOOD_MATCH = 0.5  # the least at which the next frames may do without the network
-# While the target is lost or in doubt:
-TRACE = 0.3  # times the lost threshold: the score of something that is still worth keeping in view
-TRACE_GAPS = 6  # frames without even that, after which whatever is found must be confirmed
-SCAN_DELAY = 3  # frames before the search widens, since most occlusions are shorter
-SHORT = 25  # frames during which look-alikes are remembered, and the target cannot have gone far
-REACH = 1.3  # how far that is at first, in sizes of the target
-MARGIN = 0.25  # by which a candidate must beat the score of a poor match
-UNLIKE = 0.55  # the distance of colours at which a candidate is refused
-
-
-class Look(NamedTuple):
-    """What a pass of the network saw, and what was made of it."""
-
-    query: Query
-    response: Response
-    online: Array | None
-    pick: Pick
-    box: Box  # the picked one, in the frame
-    colours: Array
-    evidence: Evidence
-    score: float
-
-
-def _within(values: Array, low: Array | float, high: Array | tuple[int, int]) -> Array:
-    return np.minimum(np.maximum(values, low), high)
+from siamtrack.tracking.scene import Scene
 
 
 class Target:
-    """All that is known of one target.
+    """One target of the Siamese network.
 
-    An update has two halves, `aim` and `settle`, so that the pass of the network between them can serve many targets.
+    An update has two halves, `begin_update` and `finish_update`, so that the pass of the network between them can serve
+    many targets.
     """
 
-    def __init__(self, engine: Engine, spec: ModelSpec, view: View, box: Box) -> None:
-        self._engine, self._settings = engine, spec.settings
+    def __init__(self, engine: Engine, spec: ModelSpec, scene: Scene, box: Box) -> None:
+        settings = spec.settings
+        self._settings = settings
+        self.result = Result(box, 1.0, False)
+        self.status = Status()
         # Where to look next. While the target is lost, this is not the box that is reported.
-        self._centre, self._size = box.centre, np.maximum(box.size, 1.0)
-        self._first_size, self._smallest = self._size, np.minimum(self._size, SMALLEST_SIDE)
-        self._result, self._lost, self._coasted = Result(box, 1.0, False), False, 0
-        self._doubts = self._gaps = 0  # frames since the last good match, and those of them with no trace at all
-        self._appearance = Appearance(engine, spec, view.picture, self._centre, self._size)
-        self._witness = Witness(box_palette(view.picture, self._centre, self._size), view.palette)
-        self._motion = Motion(view, self._centre) if spec.settings.motion else None
-        self._rivals = Rivals()
+        self._centre = box.centre
+        self._size = np.maximum(box.size, 1.0)
+        self._smallest = np.minimum(self._size, settings.decision.smallest_side)
+        self._observer = Observer(engine, spec, scene, self._centre, self._size)
+        self._redetector = Redetector(self._observer, self._smallest, settings)
+        self._motion = Motion(scene, self._centre, settings.prediction) if settings.motion else None
         self._patch: Patch | None = None
-        self._scan: Scan | None = None
-        self.looks: list[Look] = []  # those of the last update
+        self._coasted = 0  # frames since the network ran
 
-    def update(self, view: View) -> Result:
-        aimed = self.aim(view)
-        return aimed if isinstance(aimed, Result) else self.settle(view, aimed, aimed.ask(self._engine, view.picture))
+    @property
+    def candidates(self) -> list[Candidate]:
+        """One for each pass of the network in the last update."""
+        return self._observer.candidates
 
-    def aim(self, view: View) -> Query | Result:
-        """What to ask the network, or the result if this frame does not need it."""
-        self.looks = []
-        followed = self._patch.follow(view.picture, self._settings.coast_match) if self._patch else None
+    def begin_update(self, scene: Scene) -> Query | None:
+        """What to ask the network, or None if this frame does not need it and the update is finished."""
+        picture = scene.picture
+        self._observer.candidates = []
+        followed = self._patch.follow(picture) if self._patch else None
         if followed is not None and self._coasted < self._settings.coast:
             self._coasted += 1
-            return self._move(view.picture, followed, self._result.score)
-        expected = self._centre
-        if self._motion:
-            expected = self._motion.predict(view, self._coasted + 1)
-            if self._motion.camera is None:
-                self._scan, self._rivals = None, Rivals()
-            else:
-                self._rivals.shift(self._motion.camera)
-        self._centre = _within(expected if followed is None else followed, 0, view.picture.size)
-        self._patch, self._coasted = None, 0
-        if self._scan and self._gaps >= TRACE_GAPS and self._scan.takes_first_pass():
-            return self._scan.next(view.picture, self._centre)
-        return self._appearance.query(self._centre, self._size)
+            self._move(scene, followed, self.result.score)
+            return None
+        expected = self._predict(scene)
+        self._centre = clamp(expected if followed is None else followed, 0, picture.size)
+        self._patch = None
+        self._coasted = 0
+        if self.status.state is State.GONE and (query := self._redetector.first_query(picture, self._centre)):
+            return query
+        return self._observer.appearance.query(self._centre, self._size)
 
     @one_thread
-    def settle(self, view: View, query: Query, response: Response) -> Result:
-        """Finish an update with the network's response to the query from `aim`."""
+    def finish_update(self, scene: Scene, query: Query, response: Response) -> None:
+        """Take the network's response to the query from `begin_update`."""
         settings = self._settings
-        look = self._judge(view, query, response, windowed=not self._lost)
-        needed = settings.resume_threshold if self._lost else settings.lost_threshold
-        trusted = look.score >= needed and self._gaps < TRACE_GAPS
-        if self._motion and self._doubts < SHORT:
-            target = look.box.centre if trusted else self._centre
-            self._rivals.see(response.scores, query.places(response), target, self._size)
-        if trusted and look.pick.match >= settings.learn_threshold:
-            return self._accept(view, look, sure=True)
+        prior = self._prior(scene, self.status)
+        candidate = self._observer.score(scene, query, response, prior, windowed=not self.status.lost)
+        action = decide(self.status, candidate.score, candidate.peak.match, settings)
+        trusted = action in (Action.ACCEPT, Action.DOUBT)
+        if self._motion and self.status.poor_frames < settings.decision.recent_frames:
+            centre = candidate.box.centre if trusted else self._centre
+            self._observer.distractors.update(response.scores, query.centres(response), centre, self._size)
+
         # A poor match may be the target on a bad day or a piece of background, so a better one is sought in any case.
-        self._doubts += 1
-        if self._doubts == SHORT:
-            self._rivals = Rivals()
-        if settings.redetect and (found := self._search_wider(view, look, (look.score + MARGIN) * trusted)):
-            self._size, self._lost = found.query.size, True
-            if self._motion:
-                self._motion.missed(self._centre)  # the jump says nothing of the target's speed
-            return self._accept(view, found, sure=True)
-        if trusted:
-            return self._accept(view, look, sure=False)
-        self._lost = True
-        if settings.redetect:
-            self._keep_in_view(look)
+        redetected = None if action is Action.ACCEPT else self._search_wider(scene, doubted=trusted)
+        if redetected:
+            action = Action.ACCEPT
+            self._accept_redetection(scene, redetected)
+        elif trusted:
+            self._accept(scene, candidate)
+        else:
+            self._lose(candidate, follow_trace=action is Action.FOLLOW_TRACE)
+        if action is Action.ACCEPT:
+            self._redetector.reset()
+            self._observer.distractors.clear_far()
+        self.status = advance(self.status, action, settings)
+
+    @one_thread
+    def correct(self, scene: Scene, box: Box, prompted: bool = True) -> None:
+        """Go on from a box that is known to be right, keeping what has been learned. The user's are `prompted`."""
+        self._centre = box.centre
+        self._size = np.maximum(box.size, 1.0)
+        if prompted:
+            np.minimum(self._smallest, self._size, out=self._smallest)
+        self._observer.learn_correction(scene, self._centre, self._size, prompted)
+        self._redetector.reset()
         if self._motion:
-            self._motion.missed(self._centre)
-        return Result(self._result.box, with_odds(min(look.score, needed), settings.odds_factor), True)
+            self._motion.jumped(scene, self._centre)
+        self._patch = None
+        self._coasted = 0
+        self.status = Status()
+        self.result = Result(box, 1.0, False)
 
-    def _judge(self, view: View, query: Query, response: Response, windowed: bool) -> Look:
-        settings, online = self._settings, self._appearance.online_scores(response)
-        if self._rivals:
-            factors = self._rivals.handicaps(query.places(response), self._centre, self._size)
-            response = response._replace(scores=response.scores * factors)
-            online = None if online is None else online * factors.min(0)
-        best = pick(response, online, query.size * query.zoom, settings, windowed)
-        centre, size = query.centre + best.centre / query.zoom, best.size / query.zoom
-        colours, cut = box_palette(view.picture, centre, size), self._motion and self._motion.cut
-        evidence = self._witness.evidence(best, colours, view.palette if cut else None, self._lost)
-        score = chance(settings.calibration, evidence) if settings.calibration else best.match
-        if self._out_of_reach(centre, view.picture.size):
-            if score >= settings.redetect_threshold:
-                self._rivals.add_far(centre)
-            score *= HANDICAP
-        self.looks.append(Look(query, response, online, best, Box.around(centre, size), colours, evidence, score))
-        return self.looks[-1]
+    def _predict(self, scene: Scene) -> Array:
+        if not self._motion:
+            return self._centre
+        expected = self._motion.predict(scene, self._coasted + 1)
+        if self._motion.camera is None:  # a cut
+            self._redetector.reset()
+            self._observer.distractors.clear()
+        else:
+            self._observer.distractors.shift(self._motion.camera)
+        return expected
 
-    def _out_of_reach(self, centre: Array, bounds: tuple[int, int]) -> bool:
-        """Whether a target that has only just been lost cannot have come this far."""
-        if not self._motion or self._motion.cut or not 0 < self._doubts < SHORT:
-            return False
-        x, y, w, h = self._result.box
-        if min(x, y) <= 0 or x + w >= bounds[0] or y + h >= bounds[1]:  # it may have left, to come back anywhere
-            return False
-        reach = math.sqrt(self._size.prod()) * (REACH + (self._doubts / 9) ** 2) + self._motion.slack
-        return math.dist(centre, self._centre) > reach
+    def _prior(self, scene: Scene, status: Status) -> Prior:
+        """A target that has only just been lost cannot have gone far, unless it left the frame or there was a cut."""
+        decision = self._settings.decision
+        prior = Prior(self._centre, self._size, status.lost, cut=bool(self._motion and self._motion.cut))
+        if not self._motion or prior.cut or not 0 < status.poor_frames < decision.recent_frames:
+            return prior
+        x, y, w, h = self.result.box
+        width, height = scene.picture.size
+        if x <= 0 or y <= 0 or x + w >= width or y + h >= height:
+            return prior
+        sizes = decision.reach + (status.poor_frames / decision.reach_frames) ** 2
+        return prior._replace(reach=math.sqrt(self._size.prod()) * sizes + self._motion.slack)
 
-    def _accept(self, view: View, look: Look, sure: bool) -> Result:
-        settings, picture, before = self._settings, view.picture, self._result.box
-        size = self._size + settings.size_rate * look.pick.trust * (settings.size_gain * look.box.size - self._size)
-        self._size = _within(size, self._smallest, picture.size)
-        self._move(picture, look.box.centre, with_odds(look.score, settings.odds_factor))
-        self._witness.remember(look.pick, look.colours, view.palette)
-        self._appearance.learn(picture, self._centre, self._size, look.query, look.pick)
+    def _search_wider(self, scene: Scene, doubted: bool) -> Candidate | None:
+        status = self.status._replace(poor_frames=self.status.poor_frames + 1)  # this frame is one of them
+        if status.poor_frames == self._settings.decision.recent_frames:
+            self._observer.distractors.clear()
+        if not self._settings.redetect:
+            return None
+        return self._redetector.search(scene, status, self._prior(scene, status), self.result.box, doubted)
+
+    def _accept(self, scene: Scene, candidate: Candidate) -> None:
+        settings = self._settings
+        before = self.result.box.centre
+        self._adopt(scene, candidate)
         if self._motion:
             self._motion.found(self._centre)
-        if settings.coast and look.pick.match > GOOD_MATCH and not self._lost:
-            self._patch = Patch(picture, self._centre, self._size, self._centre - before.centre)
-        self._lost, self._gaps = False, 0
-        if sure:
-            self._doubts, self._scan = 0, None
-            self._rivals.forget_far()
-        return self._result
+        if settings.coast and candidate.peak.match > settings.patch.threshold and not self.status.lost:
+            self._patch = Patch(scene.picture, self._centre, self._size, self._centre - before, settings)
 
-    def _move(self, picture: Picture, centre: Array, score: float) -> Result:
-        self._centre = _within(centre, 0, picture.size)
-        self._result = Result(Box.around(self._centre, self._size), score, False)
-        return self._result
+    def _accept_redetection(self, scene: Scene, candidate: Candidate) -> None:
+        self._size = candidate.query.size
+        self._adopt(scene, candidate)
+        if self._motion:
+            self._motion.jumped(scene, self._centre)
 
-    def _keep_in_view(self, look: Look) -> None:
-        """Follow a target that may only have changed its looks, so that it is not missed when they return."""
-        if self._gaps < TRACE_GAPS and self._doubts < SHORT / 2 and look.score > TRACE * self._settings.lost_threshold:
-            self._centre, last = look.box.centre, self._result.box.size
-            self._size = _within(self._size + 0.3 * (look.box.size - self._size), last / 2, last * 2)
-        else:
-            self._gaps += 1
+    def _adopt(self, scene: Scene, candidate: Candidate) -> None:
+        """Move to a candidate, and learn from it."""
+        settings = self._settings
+        rate = settings.size_rate * candidate.peak.penalised
+        size = self._size + rate * (settings.size_gain * candidate.box.size - self._size)
+        self._size = clamp(size, self._smallest, scene.picture.size)
+        self._move(scene, candidate.box.centre, with_odds(candidate.score, settings.odds_factor))
+        self._observer.learn(scene, candidate, self._centre, self._size)
 
-    def _search_wider(self, view: View, look: Look, to_beat: float) -> Look | None:
-        """Use the frame's other passes on further windows, and confirm a candidate against the first template."""
-        settings, picture = self._settings, view.picture
-        needed = max(settings.redetect_threshold, to_beat)
-        while len(self.looks) < settings.search_passes:
-            if look.score >= needed / 3 and (self._gaps >= TRACE_GAPS or len(self.looks) > 1):
-                size = _within(look.box.size, self._smallest, picture.size)
-                query = self._appearance.query(look.box.centre, size, first=True)
-                look = self._judge(view, query, query.ask(self._engine, picture), windowed=True)
-                return look if look.score >= needed and look.evidence.colours < UNLIKE else None
-            if not (window := self._next_window(picture, look)):
-                return None
-            look = self._judge(view, window, window.ask(self._engine, picture), windowed=False)
-        if look.score >= needed / 3 and self._scan and not to_beat:
-            self._scan.put_first(look.box.centre, look.query.size)
-        return None
+    def _move(self, scene: Scene, centre: Array, score: float) -> None:
+        self._centre = clamp(centre, 0, scene.picture.size)
+        self.result = Result(Box.around(self._centre, self._size), score, False)
 
-    def _next_window(self, picture: Picture, failed: Look) -> Query | None:
-        last = self._result.box
-        if self._doubts >= SCAN_DELAY:
-            self._scan = self._scan or Scan(self._appearance, self._centre, last.size, self._first_size, picture.size)
-            return None if self._scan.tired else self._scan.next(picture, self._centre)
-        misjudged = math.dist(last.centre, self._centre) > failed.query.side / failed.query.zoom / 5
-        return self._appearance.query(last.centre, self._size) if misjudged and len(self.looks) == 1 else None
+    def _lose(self, candidate: Candidate, follow_trace: bool) -> None:
+        settings = self._settings
+        last = self.result.box
+        if follow_trace and settings.redetect:
+            self._centre = candidate.box.centre
+            size = self._size + settings.decision.trace_size_rate * (candidate.box.size - self._size)
+            self._size = clamp(size, last.size / 2, last.size * 2)
+        if self._motion:
+            self._motion.missed(self._centre)
+        score = min(candidate.score, needed_score(self.status, settings))
+        self.result = Result(last, with_odds(score, settings.odds_factor), True)

@@ -6,19 +6,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, field, to_builtins
 from msgspec.structs import replace
 
+from siamtrack.core.config import Config, Count, Natural, Positive, Share, Weight
 from siamtrack.core.errors import InputError
-from siamtrack.core.spec import (
-    WEIGHTS_FILE,
-    Config,
-    Count,
-    Natural,
-    NetworkSpec,
-    Positive,
-    Share,
-    Weight,
-    changed,
-    read_table,
-)
+from siamtrack.core.spec import WEIGHTS_FILE, NetworkSpec, changed, read_table
 from siamtrack.zoo import find_model
 
 RECIPES = Path(__file__).parent / "recipes"

@@ -10,9 +10,23 @@ from typing import Any
 import msgspec
 
 from siamtrack.core.errors import InputError, needs_extra
-from siamtrack.core.spec import SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, changed, read_table, to_json
-from siamtrack.engines import GRAPHS, Engine
+from siamtrack.core.spec import (
+    GRAPHS,
+    SEGMENTER_GRAPHS,
+    SEGMENTER_WEIGHTS_FILE,
+    SPEC_FILE,
+    WEIGHTS_FILE,
+    ModelSpec,
+    Settings,
+    changed,
+    read_table,
+    to_json,
+)
+from siamtrack.engines import Engine
 from siamtrack.engines.onnx import OnnxEngine
+from siamtrack.segmenter.model import Segmenter
+from siamtrack.segmenter.steps import OnnxSteps, Steps
+from siamtrack.zoo.hub import checked_copy, published_weights
 
 SHIPPED = Path(__file__).parent
 Name = str | PathLike[str]
@@ -39,10 +53,10 @@ def _folder(name: Name) -> Path:
     return path.parent if path.name == SPEC_FILE else path
 
 
-def weights_file(weights: Name) -> Path:
+def weights_file(weights: Name, name: str = WEIGHTS_FILE) -> Path:
     """The file meant by a model's name, a model's folder or a checkpoint's path."""
     path = _folder(weights)
-    path = path / WEIGHTS_FILE if path.is_dir() else path
+    path = path / name if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"the weights {path} do not exist")
     return path
@@ -54,7 +68,7 @@ class Model:
 
     folder: Path
     spec: ModelSpec
-    weights: Path | None = None  # in place of the folder's own
+    weights: Path | None = None  # in place of the folder's own or, for a model with a segmenter, of the hub's
 
     @property
     def name(self) -> str:
@@ -67,44 +81,90 @@ class Model:
         merged: Settings = changed(self.spec.settings, changes, origin)
         return replace(self, spec=msgspec.structs.replace(self.spec, settings=merged))
 
+    def with_weights(self, weights: Name) -> "Model":
+        name = SEGMENTER_WEIGHTS_FILE if self.spec.segmenter else WEIGHTS_FILE
+        return replace(self, weights=weights_file(weights, name))
+
+    @property
+    def _siamese(self) -> "Model":
+        """This model's Siamese branch alone."""
+        if not self.spec.segmenter:
+            return self
+        own = (self.folder / GRAPHS[0]).is_file()
+        folder = self.folder if own else _folder(self.spec.segmenter.siamese)
+        return Model(folder, msgspec.structs.replace(self.spec, segmenter=None))
+
     def files(self, device: str = "cpu") -> list[Path]:
-        """What tracking loads: the two ONNX graphs where they will do, and otherwise weights for PyTorch."""
-        graphs = [self.folder / name for name in GRAPHS]
-        if self.weights is None and device == "cpu" and all(path.is_file() for path in graphs):
+        """What the Siamese branch loads: the two ONNX graphs where they will do, and otherwise weights for PyTorch."""
+        model = self._siamese
+        graphs = [model.folder / name for name in GRAPHS]
+        if model.weights is None and device == "cpu" and all(path.is_file() for path in graphs):
             return graphs
-        return [self.checkpoint()]
+        return [model.checkpoint()]
 
     def checkpoint(self) -> Path:
-        """The weights for PyTorch."""
-        if self.weights is None and not (self.folder / WEIGHTS_FILE).is_file():
+        """The Siamese branch's weights for PyTorch."""
+        model = self._siamese
+        if model.weights is None and not (model.folder / WEIGHTS_FILE).is_file():
             advice = _WHERE_TO_GET.get(self.name, "pass some as --weights")
             raise InputError(f"model {self.name} comes without weights: {advice}")
-        return self.weights or self.folder / WEIGHTS_FILE
+        return model.weights or model.folder / WEIGHTS_FILE
+
+    def segmenter_weights(self) -> Path:
+        """The published file, which is downloaded if need be."""
+        assert self.spec.segmenter
+        if self.weights:
+            return checked_copy(self.weights, self.spec.segmenter)
+        return published_weights(self.spec.segmenter)
 
     def fingerprint(self, device: str = "cpu") -> str:
         """Changes whenever the weights or the settings do."""
         digest = hashlib.sha256(to_json(self.spec))
-        for path in self.files(device):
+        segmenter_graphs = [self.folder / name for name in SEGMENTER_GRAPHS.values()] if self.spec.segmenter else []
+        for path in self.files(device) + segmenter_graphs:
             digest.update(path.read_bytes())
         return digest.hexdigest()
 
     def engine(self, threads: int, device: str) -> Engine:
         files = self.files(device)
         if len(files) == len(GRAPHS):
-            return OnnxEngine(self.folder, threads)
+            return OnnxEngine(files[0].parent.absolute(), threads)
         with needs_extra("train", "running a checkpoint or a GPU"):
             from siamtrack.engines.gpu import CudaEngine
             from siamtrack.engines.pytorch import TorchEngine
             from siamtrack.networks.devices import checked_device
         checked = checked_device(device)
-        return (TorchEngine if checked.type == "cpu" else CudaEngine)(self.spec.network, files[0], threads, checked)
+        kind = TorchEngine if checked.type == "cpu" else CudaEngine
+        return kind(self.spec.network, files[0].absolute(), threads, checked)
+
+    def segmenter(self, threads: int, device: str) -> Segmenter | None:
+        if not self.spec.segmenter:
+            return None
+        side = self.spec.segmenter.side
+        steps: Steps
+        if device == "cpu":
+            steps = OnnxSteps(self.folder.absolute(), self.segmenter_weights().absolute(), threads)
+        else:
+            with needs_extra("train", "running the segmenter on a GPU"):
+                from siamtrack.engines.sam import TorchSteps
+                from siamtrack.networks.devices import checked_device
+            steps = TorchSteps(self.segmenter_weights().absolute(), side, threads, checked_device(device))
+        return Segmenter(steps, side, self.spec.settings.segmenter)
 
 
-def find_model(name: Name, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None) -> Model:
-    """Look up a shipped model by name, or a model's folder by path."""
+def _read_model(name: Name) -> Model:
     folder = _folder(name)
     path = folder / SPEC_FILE
     if not path.is_file():
         raise InputError(f"unknown model {str(name)!r}: give a model's folder or one of {', '.join(model_names())}")
-    model = Model(folder, changed(ModelSpec(), read_table(path), path), weights_file(weights) if weights else None)
+    return Model(folder, changed(ModelSpec(), read_table(path), path))
+
+
+def find_model(
+    name: Name | Model, weights: Name | None = None, settings: Mapping[str, Any] | Name | None = None
+) -> Model:
+    """Look up a shipped model by name, or a model's folder by path, and apply any changes to it."""
+    model = name if isinstance(name, Model) else _read_model(name)
+    if weights:
+        model = model.with_weights(weights)
     return model if settings is None else model.with_settings(settings)

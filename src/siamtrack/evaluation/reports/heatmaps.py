@@ -12,20 +12,20 @@ from siamtrack.core.spec import NetworkSpec
 from siamtrack.imaging.figures import render
 from siamtrack.media.footage import Footage
 from siamtrack.tracker import Tracker
-from siamtrack.tracking.target import Look
+from siamtrack.tracking.observer import Candidate
 
 MOST_FRAMES = 24
 
 
-def _figure(looks: dict[int, tuple[Image, Look]], spec: NetworkSpec) -> Figure:
-    online = next(iter(looks.values()))[1].online is not None
+def _figure(candidates: dict[int, tuple[Image, Candidate]], spec: NetworkSpec) -> Figure:
+    online = next(iter(candidates.values()))[1].online is not None
     titles = ["Search crop", *(f"Stage {stage}" for stage in spec.head_stages), "Fusion", *["Online branch"] * online]
-    figure = Figure((2 * len(titles) + 0.8, 2 * len(looks) + 0.3), layout="constrained")
-    grid, half = figure.subplots(len(looks), len(titles), squeeze=False), spec.search_size / 2
-    for row, (index, (crop, look)) in zip(grid, looks.items(), strict=True):
-        cells = cell_offsets(look.response.scores.shape[-1], spec.stride)
+    figure = Figure((2 * len(titles) + 0.8, 2 * len(candidates) + 0.3), layout="constrained")
+    grid, half = figure.subplots(len(candidates), len(titles), squeeze=False), spec.search_size / 2
+    for row, (index, (crop, candidate)) in zip(grid, candidates.items(), strict=True):
+        cells = cell_offsets(candidate.response.scores.shape[-1], spec.stride)
         low, high = cells[0] - spec.stride / 2, cells[-1] + spec.stride / 2
-        maps = [None, *look.response.stage_scores.max(1), look.response.scores.max(0), look.online]
+        maps = [None, *candidate.response.stage_scores.max(1), candidate.response.scores.max(0), candidate.online]
         for axes, heat in zip(row, maps, strict=False):
             axes.imshow(crop, extent=(-half, half, half, -half))
             if heat is not None:
@@ -35,7 +35,7 @@ def _figure(looks: dict[int, tuple[Image, Look]], spec: NetworkSpec) -> Figure:
         row[0].set_ylabel(f"Frame {index}")
     for axes, title in zip(grid[0], titles, strict=True):
         axes.set_title(title)
-    figure.colorbar(shown, ax=grid, label="Score", aspect=12 * len(looks), pad=0.01)
+    figure.colorbar(shown, ax=grid, label="Score", aspect=12 * len(candidates), pad=0.01)
     return figure
 
 
@@ -45,11 +45,11 @@ def write_heatmaps(tracker: Tracker, footage: Footage, box: Iterable[float], fra
     check_figure_name(output)
     if not 1 <= len(frames) <= MOST_FRAMES or min(frames) < 1:
         raise InputError(f"choose 1 to {MOST_FRAMES} frames, each after frame 0")
-    looks, index = {}, 0
+    candidates, index = {}, 0
     for index, frame in zip(range(max(frames) + 1), footage, strict=False):
         tracker.update(frame.picture) if index else tracker.init(frame.picture, box)
-        if index in frames and tracker.looks:
-            looks[index] = tracker.looks[0].query.crop(frame.picture), tracker.looks[0]
+        if index in frames and tracker.candidates:
+            candidates[index] = tracker.candidates[0].query.crop(frame.picture), tracker.candidates[0]
     if index < max(frames):
         raise InputError(f"frame {max(frames)} is past the last frame, {index}")
-    write_file(output, render(_figure(looks, tracker.spec.network), output.suffix.lower()[1:]))
+    write_file(output, render(_figure(candidates, tracker.spec.network), output.suffix.lower()[1:]))

@@ -31,8 +31,11 @@ def _cases(episodes: int, factory: TrackerFactory, sequence: Sequence, other: Se
         tracker.init(image, first or ())
         for image, truth in shots:
             tracker.update(image)
-            looks = (look for look in tracker.looks if not look.evidence.new_scene)
-            cases += [[*look.evidence[:-1], bool(truth and iou(look.box, truth) > ON_TARGET)] for look in looks]
+            candidates = (candidate for candidate in tracker.candidates if not candidate.evidence.new_scene)
+            cases += [
+                [*candidate.evidence[:-1], bool(truth and iou(candidate.box, truth) > ON_TARGET)]
+                for candidate in candidates
+            ]
     return np.array(cases, float)
 
 

@@ -3,11 +3,9 @@
 import numpy as np
 
 from siamtrack.core.geometry import Array, crop_window
+from siamtrack.core.spec import Settings
 from siamtrack.imaging.matching import normalised_correlation
 from siamtrack.imaging.picture import Picture
-
-SIDE = 20  # pixels of the patch, whatever the box's shape
-REACH = 4
 
 
 def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
@@ -17,24 +15,30 @@ def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
 
 
 def _vertex(before: float, peak: float, after: float) -> float:
+    """Where a parabola through three values peaks, from the middle one."""
     return (before - after) / min(2 * (before - 2 * peak + after), -1e-6)
 
 
 class Patch:
-    def __init__(self, picture: Picture, centre: Array, size: Array, step: Array) -> None:
+    def __init__(self, picture: Picture, centre: Array, size: Array, step: Array, settings: Settings) -> None:
         """`step` is the target's last move."""
-        self._scale, self._centre, self._step = SIDE / size, centre, step
-        self._pixels = _grey(picture, centre, self._scale, SIDE)
+        self._settings = settings
+        self._scale = settings.patch.side / size
+        self._centre = centre
+        self._step = step
+        self._pixels = _grey(picture, centre, self._scale, settings.patch.side)
 
-    def follow(self, picture: Picture, least_match: float) -> Array | None:
+    def follow(self, picture: Picture) -> Array | None:
         """The target's centre in the next frame, if it has kept its course and looks all but unchanged."""
-        near = self._centre + self._step
-        area = _grey(picture, near, self._scale, SIDE + 2 * REACH)
+        reach = self._settings.patch.reach
+        area = _grey(picture, self._centre + self._step, self._scale, len(self._pixels) + 2 * reach)
         matches = normalised_correlation(area, self._pixels)
         y, x = divmod(int(matches.argmax()), len(matches))
-        if matches[y, x] < least_match or not (0 < x < 2 * REACH and 0 < y < 2 * REACH):
+        on_rim = x in (0, 2 * reach) or y in (0, 2 * reach)
+        if on_rim or matches[y, x] < self._settings.coast_match:
             return None
-        fraction = _vertex(*matches[y, x - 1 : x + 2].tolist()), _vertex(*matches[y - 1 : y + 2, x].tolist())
-        self._step = self._step + np.array([x - REACH + fraction[0], y - REACH + fraction[1]]) / self._scale
+        across = x - reach + _vertex(*matches[y, x - 1 : x + 2].tolist())
+        down = y - reach + _vertex(*matches[y - 1 : y + 2, x].tolist())
+        self._step = self._step + np.array([across, down]) / self._scale
         self._centre = self._centre + self._step
         return self._centre

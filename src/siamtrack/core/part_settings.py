@@ -1,0 +1,97 @@
+"""The finer settings of each part of the tracker. Each group is a table in a settings file."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from siamtrack.core.config import Config, Count, Natural, Positive, Share, Side, Weight
+
+
+class DecisionSettings(Config, frozen=True):
+    """When a target that matches poorly is still followed."""
+
+    trace_share: Share = 0.3  # of `lost_threshold`: the score of a trace of a lost target, which is still followed
+    trace_size_rate: Share = 0.3  # how fast the search's size follows a trace
+    blank_frames: Count = 6  # without a trace, after which the target is gone, and a candidate must be confirmed
+    recent_frames: Count = 25  # for which a loss is recent: distractors are remembered, and the target is near
+    reach: Positive = 1.3  # how near at first, in sizes of the target
+    reach_frames: Positive = 9.0  # in which that grows by one size. It grows with the square of the time
+    smallest_side: Positive = 6.0  # of a box, in pixels. A first box that is smaller sets its own limit
+
+
+class SearchSettings(Config, frozen=True):
+    """The wider search for a target that matches poorly."""
+
+    delay: Natural = 3  # frames before it starts, since most occlusions are shorter
+    margin: Share = 0.25  # by which a candidate must beat the score of a poor match
+    confirm_share: Share = 1 / 3  # of the score that is needed: from there, a candidate gets a second pass
+    colour_limit: Share = 0.55  # the distance of colours at which a candidate is refused
+    spacing: Annotated[float, Meta(ge=0.1, le=2)] = 0.7  # between windows, as a share of their side
+    near_windows: Natural = 40  # for which the sweep moves along with the expected place
+    eager_windows: Natural = 100  # after which a frame gets only one
+    miniature_side: Annotated[float, Meta(ge=2, le=16)] = 7.0  # pixels across the target in the coarse search
+    coarse_side: Annotated[int, Meta(ge=64, le=1024)] = 128  # such pixels across the area of one coarse search
+    coarse_matches: Side = 3  # places kept from it
+
+
+class PredictionSettings(Config, frozen=True):
+    """The camera's motion and the target's."""
+
+    cut_peak: Share = 0.35  # of the phase correlation. Under it, two frames have too little in common
+    cut_colours: Share = 0.95  # the likeness of their colours that they need, if the peak is under twice that
+    rate: Share = 0.4  # of the running averages
+    momentum: Share = 0.7  # the share of its move across the picture that a target is expected to repeat
+    lost_momentum: Share = 0.9  # the share of its own velocity that it keeps in each frame while it is lost
+    slack: Weight = 1.5  # times the usual error and speed: how far out a prediction may go in each frame
+
+
+class DistractorSettings(Config, frozen=True):
+    """Look-alikes. Distances are in widths and heights of the target."""
+
+    threshold: Share = 0.3  # the least score of one
+    distance: Positive = 0.7  # its least distance from the target
+    radius: Positive = 0.5  # within which a box is taken for it
+    factor: Share = 0.05  # on its scores
+    memory: Natural = 3  # passes for which one that is not seen again is remembered
+
+
+class ColourSettings(Config, frozen=True):
+    """The colours of the target and of its scene, which enter the score."""
+
+    rate: Share = 0.1
+    learn_threshold: Share = 0.4  # the least match, or a box that has slid off would learn the background
+    same_scene: Positive = 0.15  # the distance between two views of one scene
+    new_scene_penalty: Weight = 3.0  # log odds against the target being in a new scene. No clip can teach this prior
+
+
+class PatchSettings(Config, frozen=True):
+    """The patch that is followed while the network is skipped."""
+
+    threshold: Share = 0.5  # the least match after which a patch is taken
+    side: Annotated[int, Meta(ge=4, le=64)] = 20  # pixels, whatever the box's shape
+    reach: Annotated[int, Meta(ge=1, le=16)] = 4  # such pixels by which it may leave its course
+
+
+class LearningSettings(Config, frozen=True):
+    """How the template and the online classifiers learn."""
+
+    first_template_share: Share = 0.75  # of what a gated update moves toward
+    correction_share: Share = 0.3  # of the first template, which the latest correction takes
+    first_frame_share: Share = 0.25  # of a classifier's training set, for ever: it limits drift
+    ridge_penalty: Positive = 0.05
+    ridge_emphasis: Weight = 6.0  # the extra weight of cells on the target, which are few
+    ridge_steps: Side = 6
+    attention_penalty: Positive = 0.1
+    attention_rate: Share = 0.1  # of Adam on the first frame, as a share of the size of each set of weights
+    attention_first_steps: Side = 10
+    attention_joint_steps: Side = 60
+    attention_steps: Side = 3
+
+
+class SegmenterSettings(Config, frozen=True):
+    """The segmenter's crop and memory, and how it is joined to the Siamese branch."""
+
+    context: Annotated[float, Meta(ge=0.2, le=10)] = 1.5  # added to the box's sides, times the root of its area
+    smallest_window: Positive = 64.0  # pixels
+    memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
+    memory_interval: Count = 2  # passes between them

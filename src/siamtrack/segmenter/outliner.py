@@ -1,0 +1,99 @@
+"""Outline an object in one frame, from a box, clicks or a mask."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from siamtrack.core.errors import InputError
+from siamtrack.core.geometry import Array, Box, iou
+from siamtrack.core.masks import Mask
+from siamtrack.imaging.picture import Picture
+from siamtrack.imaging.resampling import resample
+from siamtrack.segmenter.model import Crop, Point, Segmenter
+from siamtrack.segmenter.segment import Segment
+
+_CERTAIN = 10.0  # the logit of a pixel that is known
+
+
+class Outliner:
+    """Keeps its last crop, so that a further click on the same object costs a twentieth of the first."""
+
+    def __init__(self, segmenter: Segmenter, picture: Picture) -> None:
+        self._segmenter = segmenter
+        self._picture = picture
+        self._crop: Crop | None = None
+        self._subject: object = None  # the box, or the first click, that the crop was placed for
+
+    def outline(
+        self, box: Sequence[float] | None = None, inside: Sequence[Point] = (), outside: Sequence[Point] = ()
+    ) -> Mask:
+        """The object in `box`, or under the points `inside`, without what lies under the points `outside`."""
+        _, segment = self.segment(None if box is None else Box(*box), inside, outside)
+        return segment.mask(self._picture.size)
+
+    def segment(
+        self, box: Box | None, inside: Sequence[Point] = (), outside: Sequence[Point] = ()
+    ) -> tuple[Crop, Segment]:
+        if box is None and not inside:
+            raise InputError("an outline needs a box, or a point on the object")
+        subject = box or tuple(inside[0])
+        crop = self._crop
+        if crop is None or subject != self._subject:
+            crop = self._encode(box) if box else self._find_object(inside[0])
+        if not all(_holds(crop.window, point) for point in inside):
+            crop = self._encode(_bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 3))
+        self._crop = crop
+        self._subject = subject
+        return crop, self._choose(crop, box, inside, [point for point in outside if _holds(crop.window, point)])
+
+    def adopt(self, mask: Mask) -> tuple[Crop, Segment]:
+        """A mask that is given, and is not empty, as the segmenter would have put it."""
+        assert mask.box
+        crop, segment = self.segment(mask.box)
+        side = len(segment.logits)
+        window = crop.window._replace(x=crop.window.x - mask.left + 1, y=crop.window.y - mask.top + 1)
+        pixels = np.pad(mask.pixels, 1).astype(np.uint8)[..., None] * 255
+        fine = resample(pixels, window, (4 * side, 4 * side), (0,))
+        covered = fine.reshape(side, 4, side, 4).mean((1, 3), dtype=np.float32) / 255
+        return crop, replace(segment, logits=(2 * covered - 1) * _CERTAIN)
+
+    def _encode(self, box: Box) -> Crop:
+        return self._segmenter.encode(self._picture, self._segmenter.window(box, self._picture.size))
+
+    def _find_object(self, point: Point) -> Crop:
+        """A click says nothing of the object's size, so it is tried in the whole frame and in a close view."""
+        whole = Box(0, 0, *self._picture.size)
+        close = Box.around(point, [min(self._picture.size) / 7] * 2)
+        crops = [self._encode(whole), self._encode(close)]
+        segments = [self._choose(crop, None, [point], []) for crop in crops]
+        whole_segment, close_segment = segments
+        better = close_segment.quality > whole_segment.quality and not close_segment.cut_off(self._picture.size)
+        chosen = close_segment if better else whole_segment
+        return self._encode(chosen.box) if chosen.box else crops[0]
+
+    def _choose(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
+        segments = self._segmenter.prompt(crop, box, inside, outside).segments
+        if inside or outside:
+            if box is None and len(inside) == 1 and not outside:  # the first mask is not trained for a lone click
+                segments = segments[1:]
+            return max(segments, key=lambda each: (_clicks_met(each, inside, outside), each.quality))
+        assert box
+        best = max(segments, key=lambda each: iou(each.box, box) + each.quality / 2 if each.box else -1)
+        return best.within(Box.around(box.centre, box.size * 1.1))
+
+
+def _holds(window: Box, point: Point) -> bool:
+    return window.x <= point[0] <= window.x + window.w and window.y <= point[1] <= window.y + window.h
+
+
+def _bounds(points: Array, least_size: Array) -> Box:
+    low = np.min(points, 0)
+    high = np.max(points, 0)
+    return Box.around((low + high) / 2, np.maximum(high - low, least_size))
+
+
+def _clicks_met(segment: Segment, inside: Sequence[Point], outside: Sequence[Point]) -> int:
+    met = [point for point in inside if segment.covers(point)]
+    met += [point for point in outside if not segment.covers(point)]
+    return len(met)

@@ -1,0 +1,73 @@
+"""Look further afield for a target that matches poorly where it was expected."""
+
+import math
+
+import numpy as np
+
+from siamtrack.core.geometry import Array, Box, clamp
+from siamtrack.core.spec import Settings
+from siamtrack.engines import Query
+from siamtrack.imaging.picture import Picture
+from siamtrack.tracking.decision import State, Status
+from siamtrack.tracking.observer import Candidate, Observer, Prior
+from siamtrack.tracking.scan import Scan
+from siamtrack.tracking.scene import Scene
+
+
+class Redetector:
+    def __init__(self, observer: Observer, smallest: Array, settings: Settings) -> None:
+        self._observer = observer
+        self._smallest = smallest
+        self._settings = settings
+        self._scan: Scan | None = None
+
+    def reset(self) -> None:
+        self._scan = None
+
+    def first_query(self, picture: Picture, expected: Array) -> Query | None:
+        """For a target that is gone: a window to search in place of the one where it is expected, if one is due."""
+        if self._scan and self._scan.takes_first_pass():
+            return self._scan.next(picture, expected)
+        return None
+
+    def search(self, scene: Scene, status: Status, prior: Prior, last: Box, doubted: bool) -> Candidate | None:
+        """Use the frame's other passes on further windows, and confirm a candidate against the first template.
+
+        `last` is the last trusted box. With `doubted`, the frame's first candidate will be taken if none beats it.
+        """
+        settings = self._settings
+        candidates = self._observer.candidates
+        needed = settings.redetect_threshold
+        if doubted:
+            needed = max(needed, candidates[0].score + settings.search.margin)
+        promising = needed * settings.search.confirm_share
+        while len(candidates) < settings.search_passes:
+            unjudged = status.state is State.GONE or len(candidates) > 1
+            if unjudged and candidates[-1].score >= promising:
+                return self._confirm(scene, candidates[-1].box, prior, needed)
+            query = self._next_query(scene.picture, status, prior, last)
+            if query is None:
+                return None
+            self._observer.observe(scene, query, prior, windowed=False)
+        if self._scan and not doubted and candidates[-1].score >= promising:
+            self._scan.put_first(candidates[-1].box.centre, candidates[-1].query.size)
+        return None
+
+    def _confirm(self, scene: Scene, box: Box, prior: Prior, needed: float) -> Candidate | None:
+        size = clamp(box.size, self._smallest, np.array(scene.picture.size))
+        query = self._observer.appearance.query(box.centre, size, first=True)
+        candidate = self._observer.observe(scene, query, prior, windowed=True)
+        right_colours = candidate.evidence.colours < self._settings.search.colour_limit
+        return candidate if candidate.score >= needed and right_colours else None
+
+    def _next_query(self, picture: Picture, status: Status, prior: Prior, last: Box) -> Query | None:
+        appearance = self._observer.appearance
+        if status.poor_frames >= self._settings.search.delay:
+            self._scan = self._scan or Scan(appearance, prior.centre, last.size, picture.size, self._settings.search)
+            return None if self._scan.slowed else self._scan.next(picture, prior.centre)
+        # Until then, only allow for a prediction that overshot.
+        first, *others = self._observer.candidates
+        window_side = first.query.side / first.query.zoom
+        if not others and math.dist(last.centre, prior.centre) > window_side / 5:
+            return appearance.query(last.centre, prior.size)
+        return None
