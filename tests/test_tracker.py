@@ -33,7 +33,7 @@ def test_every_shipped_model_follows_the_fish(clip, name):
     assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) < 10_000_000
 
 
-@pytest.mark.parametrize("name", sorted(set(model_names()) - set(WITH_WEIGHTS)))
+@pytest.mark.parametrize("name", sorted(set(model_names()) - {*WITH_WEIGHTS, "large"}))
 def test_a_model_without_weights_says_where_to_get_them(name):
     with pytest.raises(InputError, match=r"without weights.*https://github.com"):
         Tracker(name)

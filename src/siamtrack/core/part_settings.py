@@ -6,6 +6,8 @@ from msgspec import Meta
 
 from siamtrack.core.config import Config, Count, Natural, Positive, Share, Side, Weight
 
+Context = Annotated[float, Meta(ge=0.2, le=10)]
+
 
 class DecisionSettings(Config, frozen=True):
     """When a target that matches poorly is still followed."""
@@ -91,7 +93,22 @@ class LearningSettings(Config, frozen=True):
 class SegmenterSettings(Config, frozen=True):
     """The segmenter's crop and memory, and how it is joined to the Siamese branch."""
 
-    context: Annotated[float, Meta(ge=0.2, le=10)] = 1.5  # added to the box's sides, times the root of its area
-    smallest_window: Positive = 64.0  # pixels
+    context: Context = 0.9  # added to the box's sides for the crop, times the root of its area
+    prompt_context: Context = 0.6  # for a box that the user gave
+    search_context: Context = 2.5  # while the segmenter is unsure
+    smallest_window: Positive = 48.0  # pixels
+    prompt_bias: Annotated[float, Meta(ge=-10, le=10)] = 0.5  # on the logits of a box's mask, which loses thin parts
     memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
     memory_interval: Count = 2  # passes between them
+    sure_quality: Share = 0.4  # the predicted IoU from which a mask is used
+    learn_quality: Share = 0.6  # and from which it is remembered, and may correct the Siamese branch
+    continuity: Weight = 0.3  # the weight of a mask's overlap with the expected box, beside its predicted IoU
+    box_weight: Share = 0.7  # the mask's share in the box, where the branches agree
+    agreement: Share = 0.3  # the overlap at which they do
+    correction_overlap: Share = 0.5  # under which the Siamese branch is put back on the mask
+    # For boxes alone:
+    longest_skip: Natural = 7  # frames without the segmenter
+    unsure_skip: Natural = 2  # and while it is unsure
+    steady_match: Share = 0.75  # the correlation with the target as last segmented, above which a frame is skipped
+    sudden_match: Share = 0.35  # under which the segmenter runs twice in a row
+    steady_score: Share = 0.7  # the least score of the Siamese branch in a frame that is skipped

@@ -29,7 +29,8 @@ class DeviceEngine(TorchEngine, BatchEngine):
         sampled = functional.grid_sample(frame, grid.flatten(0, 1)[None], align_corners=False)
         pixels = sampled[0].permute(1, 2, 0).unflatten(0, (len(queries), side))
         fills = self._tensor(np.array([each.fill for each in queries], np.float32))[:, None, None]
-        return (pixels[..., :3] + (1 - pixels[..., 3:]) * fills).round().to(torch.uint8)
+        inside = pixels[..., 3:] > 0.998
+        return torch.where(inside, pixels[..., :3], fills).round().to(torch.uint8)
 
     @torch.inference_mode()
     def search_all(self, picture: Picture, queries: list[Query]) -> list[Response]:

@@ -1,5 +1,6 @@
 """The segmenter. It holds no target's state, so one serves many targets."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,13 +35,13 @@ class Answer(NamedTuple):
 class Segmenter:
     def __init__(self, steps: Steps, side: int, settings: SegmenterSettings) -> None:
         self._steps = steps
-        self._settings = settings
+        self.settings = settings
         self.side = side
 
-    def window(self, box: Box, bounds: tuple[int, int]) -> Box:
+    def window(self, box: Box, context: float, bounds: tuple[int, int]) -> Box:
         """The part of a frame to crop for an object. SAM 2 learned on squashed frames, so it need not be square."""
-        size = np.maximum(box.size + self._settings.context * np.sqrt(box.w * box.h), 1.4 * box.size)
-        size = clamp(size, max(size.max() / 2, self._settings.smallest_window), bounds)
+        size = box.size + context * max(math.sqrt(box.w * box.h), box.size.max() / 2)
+        size = clamp(size, max(size.max() / 2, self.settings.smallest_window), bounds)
         return Box.around(clamp(box.centre, size / 2, bounds - size / 2), size)
 
     def encode(self, picture: Picture, window: Box) -> Crop:

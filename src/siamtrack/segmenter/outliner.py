@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Array, Box, iou
+from siamtrack.core.geometry import Array, Box
 from siamtrack.core.masks import Mask
 from siamtrack.imaging.picture import Picture
 from siamtrack.imaging.resampling import resample
@@ -21,6 +21,7 @@ class Outliner:
 
     def __init__(self, segmenter: Segmenter, picture: Picture) -> None:
         self._segmenter = segmenter
+        self._settings = segmenter.settings
         self._picture = picture
         self._crop: Crop | None = None
         self._subject: object = None  # the box, or the first click, that the crop was placed for
@@ -40,9 +41,11 @@ class Outliner:
         subject = box or tuple(inside[0])
         crop = self._crop
         if crop is None or subject != self._subject:
-            crop = self._encode(box) if box else self._find_object(inside[0])
+            crop = self._encode(box, self._settings.prompt_context) if box else self._find_object(inside[0])
         if not all(_holds(crop.window, point) for point in inside):
-            crop = self._encode(_bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 3))
+            crop = self._encode(
+                _bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 2), self._settings.context
+            )
         self._crop = crop
         self._subject = subject
         return crop, self._choose(crop, box, inside, [point for point in outside if _holds(crop.window, point)])
@@ -58,19 +61,19 @@ class Outliner:
         covered = fine.reshape(side, 4, side, 4).mean((1, 3), dtype=np.float32) / 255
         return crop, replace(segment, logits=(2 * covered - 1) * _CERTAIN)
 
-    def _encode(self, box: Box) -> Crop:
-        return self._segmenter.encode(self._picture, self._segmenter.window(box, self._picture.size))
+    def _encode(self, box: Box, context: float) -> Crop:
+        return self._segmenter.encode(self._picture, self._segmenter.window(box, context, self._picture.size))
 
     def _find_object(self, point: Point) -> Crop:
         """A click says nothing of the object's size, so it is tried in the whole frame and in a close view."""
         whole = Box(0, 0, *self._picture.size)
-        close = Box.around(point, [min(self._picture.size) / 7] * 2)
-        crops = [self._encode(whole), self._encode(close)]
+        close = Box.around(point, [min(self._picture.size) / 3] * 2)
+        crops = [self._encode(whole, 0), self._encode(close, 0)]
         segments = [self._choose(crop, None, [point], []) for crop in crops]
         whole_segment, close_segment = segments
         better = close_segment.quality > whole_segment.quality and not close_segment.cut_off(self._picture.size)
         chosen = close_segment if better else whole_segment
-        return self._encode(chosen.box) if chosen.box else crops[0]
+        return self._encode(chosen.box, self._settings.context) if chosen.box else crops[0]
 
     def _choose(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
         segments = self._segmenter.prompt(crop, box, inside, outside).segments
@@ -79,7 +82,7 @@ class Outliner:
                 segments = segments[1:]
             return max(segments, key=lambda each: (_clicks_met(each, inside, outside), each.quality))
         assert box
-        best = max(segments, key=lambda each: iou(each.box, box) + each.quality / 2 if each.box else -1)
+        best = replace(segments[0], logits=segments[0].logits + self._settings.prompt_bias)
         return best.within(Box.around(box.centre, box.size * 1.1))
 
 

@@ -7,12 +7,12 @@ when it is sure, it has the larger say in the box, and a Siamese branch that has
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, carried, iou
 from siamtrack.core.masks import Mask
-from siamtrack.core.spec import Settings
 from siamtrack.imaging.matching import normalised_correlation
 from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.memory import Memory
@@ -27,12 +27,21 @@ def _thumbnail(picture: Picture, box: Box) -> Array:
     return picture.sample_grey(box, (48, 48)).reshape(24, 2, 24, 2).mean((1, 3))
 
 
+class Observation(NamedTuple):
+    """One pass of the segmenter."""
+
+    crop: Crop
+    segment: Segment
+    presence: float
+    sure: bool
+
+
 class MaskBranch:
     """One target of the segmenter."""
 
-    def __init__(self, segmenter: Segmenter, settings: Settings, masks: bool) -> None:
+    def __init__(self, segmenter: Segmenter, masks: bool) -> None:
         self._segmenter = segmenter
-        self._settings = settings.segmenter
+        self._settings = segmenter.settings
         self._masks = masks
         self._memory = Memory(self._settings.memory_crops)
 
@@ -41,12 +50,11 @@ class MaskBranch:
         self._memory.add_prompted(self._segmenter.remember(crop, replace(segment, logits=20 * segment.logits)))
         self._given_box = box
         self._given_mask_box = segment.box or box
-        self._box = box
         self._siamese_box = box
         self._thumbnail = _thumbnail(scene.picture, box)
         self._skipped = 0
         self._sure = True
-        self._lessons = 0
+        self._remembered = 0
         self.result = self._with_mask(Result(box, 1.0, False), segment, scene)
         if mask and self._masks:
             self.result = self.result.with_mask(partial(copy, mask))
@@ -54,56 +62,81 @@ class MaskBranch:
     def update(self, scene: Scene, siamese: Target) -> None:
         """Call when the Siamese branch has finished its update."""
         settings = self._settings
-        picture = scene.picture
         proposal = siamese.result
-        expected = self._box if proposal.lost else carried(self._box, self._siamese_box, proposal.box)
+        last = self.result.box
+        expected = last if proposal.lost else carried(last, self._siamese_box, proposal.box)
         self._siamese_box = proposal.box
-        if self._can_skip(picture, expected, proposal):
+        if self._can_skip(scene.picture, expected, proposal):
             self._skipped += 1
-            self._box = expected
             self.result = Result(expected, proposal.score, proposal.lost)
             return
-        self._skipped = 0
-        crop = self._segmenter.encode(picture, self._segmenter.window(expected, picture.size))
-        answer = self._segmenter.follow(crop, self._memory)
-        segment = max(answer.segments[1:], key=lambda each: self._rank(each, expected))
-        self._sure = bool(segment.box) and answer.presence > 0 and segment.quality > 0.4
-        result = proposal
-        if self._sure:
-            box = self._as_given(segment)
-            overlap = 0 if proposal.lost else iou(box, proposal.box)
-            if overlap > 0.3:
-                box = Box(*(0.7 * np.array(box) + 0.3 * np.array(proposal.box)).tolist())
-            result = Result(box, max(proposal.score, segment.quality), False)
-            if segment.quality > 0.6:
-                entry = self._segmenter.remember(crop, segment)
-                self._memory.add(entry, replace_latest=self._lessons % settings.memory_interval > 0)
-                self._lessons += 1
-                if overlap < 0.5:
+        seen = self._observe(scene.picture, last, expected)
+        if seen.sure:
+            box = self._as_given(seen.segment)
+            overlap = 0.0 if proposal.lost else float(iou(box, proposal.box))
+            if overlap > settings.agreement:
+                box = Box(*np.average([box, proposal.box], 0, [settings.box_weight, 1 - settings.box_weight]).tolist())
+            result = Result(box, max(proposal.score, seen.segment.quality), False)
+            if seen.segment.quality > settings.learn_quality:
+                self._remember(seen)
+                if overlap < settings.correction_overlap:
                     siamese.correct(scene, box, prompted=False)
                     self._siamese_box = box
-        elif proposal.lost:
-            result = Result(self._box, proposal.score, True)
-        self._box = result.box
-        self._thumbnail = _thumbnail(picture, self._box)
-        self.result = self._with_mask(result, segment, scene)
+        else:
+            result = Result(last, proposal.score, True) if proposal.lost else proposal
+        self._skipped = 0
+        self._sure = seen.sure
+        self._thumbnail = _thumbnail(scene.picture, result.box)
+        self.result = self._with_mask(result, seen.segment, scene)
 
     def _can_skip(self, picture: Picture, expected: Box, proposal: Result) -> bool:
-        if self._masks or self._skipped >= 7:
+        settings = self._settings
+        if self._masks or self._skipped >= settings.longest_skip:
             return False
         if not self._sure:
-            return self._skipped < 2
-        return (
-            proposal.score > 0.7 and normalised_correlation(_thumbnail(picture, expected), self._thumbnail)[0, 0] > 0.8
-        )
+            return self._skipped < settings.unsure_skip
+        if proposal.score < settings.steady_score:
+            return False
+        match = normalised_correlation(_thumbnail(picture, expected), self._thumbnail).item()
+        return match > (settings.steady_match if self._skipped else settings.sudden_match)
+
+    def _observe(self, picture: Picture, last: Box, expected: Box) -> Observation:
+        """One pass or, where the first may have been in the wrong place, two."""
+        settings = self._settings
+        if not self._sure:
+            first = self._segment(picture, expected, settings.search_context)
+        elif iou(last, expected) > 0:
+            first = self._segment(picture, expected, settings.context)
+        else:  # the Siamese branch has jumped, perhaps to a look-alike
+            first = self._segment(picture, last, settings.context)
+            if not first.sure:
+                return self._segment(picture, expected, settings.context)
+        if first.sure and first.segment.cut_off(picture.size):
+            return self._segment(picture, self._as_given(first.segment), settings.context)
+        return first
+
+    def _segment(self, picture: Picture, expected: Box, context: float) -> Observation:
+        mask_box = carried(expected, self._given_box, self._given_mask_box)
+        crop = self._segmenter.encode(picture, self._segmenter.window(mask_box, context, picture.size))
+        answer = self._segmenter.follow(crop, self._memory)
+        segment = max(answer.segments[1:], key=lambda each: self._rank(each, expected))
+        sure = segment.box is not None and answer.presence > 0 and segment.quality > self._settings.sure_quality
+        return Observation(crop, segment, answer.presence, sure)
+
+    def _rank(self, segment: Segment, expected: Box) -> float:
+        if segment.box is None:
+            return -1
+        return segment.quality + self._settings.continuity * float(iou(self._as_given(segment), expected))
 
     def _as_given(self, segment: Segment) -> Box:
         """Users' boxes are not tight, so the mask's box gets the offset and the size that theirs had."""
         assert segment.box
         return carried(segment.box, self._given_mask_box, self._given_box)
 
-    def _rank(self, segment: Segment, expected: Box) -> float:
-        return segment.quality + 0.3 * float(iou(self._as_given(segment), expected)) if segment.box else -1
+    def _remember(self, seen: Observation) -> None:
+        entry = self._segmenter.remember(seen.crop, seen.segment)
+        self._memory.add(entry, replace_latest=self._remembered % self._settings.memory_interval > 0)
+        self._remembered += 1
 
     def _with_mask(self, result: Result, segment: Segment, scene: Scene) -> Result:
         if not self._masks:

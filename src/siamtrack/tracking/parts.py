@@ -82,7 +82,7 @@ class TrackedObject:
 
     def __init__(self, parts: Parts, scene: Scene, prompt: Prompt) -> None:
         self.siamese = Target(parts.engine, parts.spec, scene, prompt.box)
-        self._branch = MaskBranch(parts.segmenter, parts.spec.settings, parts.masks) if parts.segmenter else None
+        self._branch = MaskBranch(parts.segmenter, parts.masks) if parts.segmenter else None
         self._take_prompt(scene, prompt)
 
     @property
