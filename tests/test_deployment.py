@@ -41,4 +41,6 @@ def test_bench_prints_every_table(cli, videos):
         check=True,
     ).out
     assert all(title in out for title in ("Updates on 1 thread", "stages", "20 targets", "End to end", "opencv-mil"))
+    crop, network, *_, segmenter, rest = map(int, re.findall(r"(-?\d+)%", out))
+    assert network > crop > 0 and segmenter == 0 and rest >= 0
     assert float(re.search(r"^nano .* (\S+)$", out, re.MULTILINE)[1]) > 0.6 and "<svg" in Path("a.svg").read_text()

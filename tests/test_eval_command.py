@@ -8,6 +8,8 @@ from pathlib import Path
 import cv2
 import layouts
 import msgspec
+import numpy as np
+import PIL.Image
 import pytest
 
 from siamtrack.core.spec import read_table
@@ -172,3 +174,22 @@ def test_tuning_keeps_its_trials_beside_an_output_of_any_name(cli, videos):
     output = Path("my runs/50%20 é?#.toml")
     cli("tune", videos, "--model", "nano", "--workers", 1, "--trials", 1, "-o", output, check=True)
     assert set(Path().rglob("*.*")) == {output, Path(f"{output}.trials")}
+
+
+def test_large_is_evaluated_with_masks_tuned_and_timed(cli):
+    for name in ("a", "b"):
+        Path("data", name).mkdir(parents=True)
+        masks = np.zeros((3, 120, 160), np.uint8)
+        for frame, mask in enumerate(masks):
+            mask[40:80, 50 + 3 * frame : 100 + 3 * frame] = 1
+            picture = np.array([(90, 110, 90), (230, 120, 30)], np.uint8)[mask]
+            PIL.Image.fromarray(picture).save(f"data/{name}/{frame}.png")
+        np.savez(f"data/{name}.masks.npz", masks=masks)
+        Path(f"data/{name}.txt").write_text("50,40,50,40\n53,40,50,40\n56,40,50,40\n")
+    assert cli("eval", "data", "--masks", "--model", "base").refused("base gives no masks")
+    large = "data", "--model", "large"
+    report = json.loads(cli("eval", *large, "--masks", "--workers", 1, "--json", check=True).out)
+    assert report["trackers"]["large"]["overall"]["j"] > 0.85
+    cli("tune", *large, "--trials", 2, "--workers", 1, "-o", "tuned.toml", check=True)
+    assert 0.3 <= read_table(Path("tuned.toml"))["segmenter"]["box_weight"] <= 1
+    assert "Segmenter" in cli("bench", *large, "--only", "stages", "--frames", 2, check=True).out

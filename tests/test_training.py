@@ -193,6 +193,7 @@ def test_losses_that_stay_infinite_stop_the_run_and_keep_a_good_checkpoint(cli, 
     ("text", "cause"),
     [
         ("stepz = 3", "stepz"),
+        ('model = "large"', "Siamese branch, base"),
         ("[optimizer]\nrate = -1", "optimizer.rate"),
         ("steps = many", "line 1"),
         ('extends = "recipe.toml"', "extends itself"),

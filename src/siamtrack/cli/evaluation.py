@@ -238,7 +238,7 @@ def tune_command(
     with open_pool(workers, scheduler, device) as pool:
         outcome = tune(
             dataset,
-            start.spec.settings,
+            start.spec,
             lambda values: model_factory(model, weights, values, device),
             output,
             pool=pool,

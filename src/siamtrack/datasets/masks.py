@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 
 from siamtrack.core.errors import InputError, reason
 from siamtrack.core.files import replacing
 from siamtrack.core.geometry import Array
 from siamtrack.core.masks import Mask
+from siamtrack.formats.davis import read_mask_picture
 from siamtrack.formats.rle import decode_mask
 from siamtrack.media.folders import list_files
 
-VOID = 255  # DAVIS's palette index for pixels that belong to no one target
 _MEMBER = "masks.npy"  # frames x height x width
 
 
@@ -39,22 +38,10 @@ def _read_archive(path: Path) -> Iterator[Array]:
         raise InputError(f"{path} must hold an array 'masks' of frames x height x width: {reason(error)}") from None
 
 
-def _read_png(path: Path) -> Array:
-    try:
-        with PIL.Image.open(path) as image:
-            numbers = np.asarray(image)
-            mode = image.mode
-    except OSError as error:
-        raise InputError(f"{path} is not a readable mask: {reason(error)}") from None
-    if numbers.ndim != 2:
-        raise InputError(f"{path} is {mode}, but a mask must be a palette or grey picture")
-    return np.where(numbers == VOID, 0, numbers) if mode == "P" else numbers
-
-
 def read_target_numbers(path: Path) -> Iterator[Array]:
     """For each frame, the number of the target at each pixel. The background is 0."""
     if path.is_dir():
-        return map(_read_png, list_files(path, {".png"}))
+        return (read_mask_picture(file)[0] for file in list_files(path, {".png"}))
     return _read_archive(path)
 
 

@@ -1,6 +1,7 @@
 """Time trackers side by side: in one process, on the same decoded frames, taking turns."""
 
 import cProfile
+import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,19 +12,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image
+from siamtrack.engines import BatchEngine, Query
 from siamtrack.evaluation.trackers.answers import read_answer
 from siamtrack.evaluation.trackers.factories import AnyTracker
 from siamtrack.imaging.warps import resize
+from siamtrack.segmenter.model import Segmenter
 from siamtrack.tracker import MultiTracker, Tracker
+from siamtrack.tracking.appearance import Appearance
+from siamtrack.tracking.attention import AttentionClassifier
+from siamtrack.tracking.coasting import Patch
+from siamtrack.tracking.motion import Motion
+from siamtrack.tracking.ridge import RidgeClassifier
 
 TURN = 25  # frames
 UHD = 3840, 2160
-_STAGES = {  # by the file and the name of the functions that do them
-    "Crop": [("__init__.py", "crop")],
-    "Network": [("onnx.py", "search"), ("pytorch.py", "search"), ("gpu.py", "search_all")],
-    "Template": [("appearance.py", "_encode")],
-    "Online": [("appearance.py", "online_scores"), ("ridge.py", "learn"), ("attention.py", "learn")],
-    "Motion": [("motion.py", "predict"), ("patch.py", "follow"), ("patch.py", "__init__")],
+_STAGES: dict[str, list[Callable[..., object]]] = {  # the functions that do each
+    "Crop": [Query.crop],
+    "Network": [Query.run],
+    "Template": [Appearance._encode],
+    "Online": [Appearance.online_scores, RidgeClassifier.learn, AttentionClassifier.learn],
+    "Motion": [Motion.predict, Patch.follow, Patch.__init__],
+    "Segmenter": [Segmenter.encode, Segmenter.prompt, Segmenter.follow, Segmenter.remember],
 }
 
 
@@ -67,12 +76,14 @@ def stage_shares(tracker: Tracker, videos: Iterable[tuple[Iterator[Image], Box]]
         tracker.init(next(frames), box)
         for frame in frames:
             profile.runcall(tracker.update, frame)
-    spent: dict[tuple[str, str], float] = defaultdict(float)
-    for entry in profile.getstats():
-        if not isinstance(entry.code, str) and "siamtrack" in entry.code.co_filename:
-            spent[entry.code.co_filename.replace("\\", "/").rpartition("/")[2], entry.code.co_name] += entry.totaltime
-    total = spent["tracker.py", "update"]
-    shares = {stage: sum(spent[place] for place in places) / total for stage, places in _STAGES.items()}
+    by_code = {entry.code: entry.totaltime for entry in profile.getstats()}
+
+    def share(functions: Iterable[Callable[..., object]]) -> float:
+        return sum(by_code.get(function.__code__, 0) for function in functions) / by_code[Tracker.update.__code__]
+
+    shares = {stage: share(functions) for stage, functions in _STAGES.items()}
+    shares["Network"] -= shares["Crop"]  # a query's run includes its crop
+    shares["Network"] += share(inspect.unwrap(engine.search_all) for engine in BatchEngine.__subclasses__())
     return shares | {"Rest": 1 - sum(shares.values())}
 
 

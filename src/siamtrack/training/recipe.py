@@ -118,7 +118,7 @@ def load_recipe(name: str | None = None, **changes: Any) -> Recipe:
     if name is not None:
         return changed(_read(name, Path()), changes, "options")
     model = find_model(changes.get("model", "base"))
-    if "weights" in changes or (model.folder / WEIGHTS_FILE).is_file():
+    if "weights" in changes or model.spec.segmenter or (model.folder / WEIGHTS_FILE).is_file():
         return load_recipe("finetune", **{"weights": changes.get("model", "base"), **changes})
     return load_recipe(model.name, **changes)
 

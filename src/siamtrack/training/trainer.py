@@ -47,6 +47,9 @@ class Resources:
 def recipe_models(recipe: Recipe) -> dict[str, ModelSpec]:
     """The models that a recipe trains, the main one first."""
     main = find_model(recipe.model)
+    if main.spec.segmenter:
+        branch = main.spec.segmenter.siamese
+        raise InputError(f"the segmenter of {main.name} cannot be trained: train its Siamese branch, {branch}")
     network = changed(main.spec.network, recipe.network, "the recipe's [network]")
     settings = changed(main.spec.settings, recipe.settings, "the recipe's [settings]")
     companions = {model.name: model.spec for model in map(find_model, recipe.companions) if model.name != main.name}

@@ -18,13 +18,17 @@ MOST_FRAMES = 24
 
 
 def _figure(candidates: dict[int, tuple[Image, Candidate]], spec: NetworkSpec) -> Figure:
-    online = next(iter(candidates.values()))[1].online is not None
-    titles = ["Search crop", *(f"Stage {stage}" for stage in spec.head_stages), "Fusion", *["Online branch"] * online]
+    _, first = next(iter(candidates.values()))
+    titles = ["Search crop", *(f"Stage {stage}" for stage in spec.head_stages), "Fusion"]
+    if first.online is not None:
+        titles.append("Online branch")
     figure = Figure((2 * len(titles) + 0.8, 2 * len(candidates) + 0.3), layout="constrained")
-    grid, half = figure.subplots(len(candidates), len(titles), squeeze=False), spec.search_size / 2
+    grid = figure.subplots(len(candidates), len(titles), squeeze=False)
+    half = spec.search_size / 2
     for row, (index, (crop, candidate)) in zip(grid, candidates.items(), strict=True):
         cells = cell_offsets(candidate.response.scores.shape[-1], spec.stride)
-        low, high = cells[0] - spec.stride / 2, cells[-1] + spec.stride / 2
+        low = cells[0] - spec.stride / 2
+        high = cells[-1] + spec.stride / 2
         maps = [None, *candidate.response.stage_scores.max(1), candidate.response.scores.max(0), candidate.online]
         for axes, heat in zip(row, maps, strict=False):
             axes.imshow(crop, extent=(-half, half, half, -half))
@@ -45,9 +49,13 @@ def write_heatmaps(tracker: Tracker, footage: Footage, box: Iterable[float], fra
     check_figure_name(output)
     if not 1 <= len(frames) <= MOST_FRAMES or min(frames) < 1:
         raise InputError(f"choose 1 to {MOST_FRAMES} frames, each after frame 0")
-    candidates, index = {}, 0
+    candidates = {}
+    index = 0
     for index, frame in zip(range(max(frames) + 1), footage, strict=False):
-        tracker.update(frame.picture) if index else tracker.init(frame.picture, box)
+        if index == 0:
+            tracker.init(frame.picture, box)
+        else:
+            tracker.update(frame.picture)
         if index in frames and tracker.candidates:
             candidates[index] = tracker.candidates[0].query.crop(frame.picture), tracker.candidates[0]
     if index < max(frames):

@@ -1,5 +1,6 @@
 """Fit a model's score to the chance that its box is on the target."""
 
+import math
 from concurrent.futures import Executor
 from functools import partial
 from itertools import islice
@@ -20,22 +21,24 @@ MOST_FRAMES = 200  # of each video, which are held in memory
 
 def _cases(episodes: int, factory: TrackerFactory, sequence: Sequence, other: Sequence) -> Array:
     """A row for each pass of the network: its evidence, then whether its box was on the target."""
-    tracker, rng, cases = factory.build(), np.random.default_rng(list(sequence.name.encode())), []
+    if not sequence.present[:MOST_FRAMES].any():
+        return np.array([])
+    tracker = factory.build()
     assert isinstance(tracker, Tracker)
+    rng = np.random.default_rng(list(sequence.name.encode()))
     images = [frame.image for frame in islice(sequence.frames(), MOST_FRAMES)]
     others = [frame.image for frame in islice(other.frames(), 10)]
     boxes = np.where(sequence.present[:, None], sequence.boxes, np.nan)[: len(images)]
-    for _ in range(episodes * int(np.isfinite(boxes).any())):
+    cases = []
+    for _ in range(episodes):
         shots = episode(rng, images, boxes, others)
-        image, first = next(shots)
-        tracker.init(image, first or ())
+        tracker.init(*next(shots))
         for image, truth in shots:
             tracker.update(image)
-            candidates = (candidate for candidate in tracker.candidates if not candidate.evidence.new_scene)
-            cases += [
-                [*candidate.evidence[:-1], bool(truth and iou(candidate.box, truth) > ON_TARGET)]
-                for candidate in candidates
-            ]
+            for candidate in tracker.candidates:
+                if not candidate.evidence.new_scene:
+                    on_target = truth is not None and iou(candidate.box, truth) > ON_TARGET
+                    cases.append([*candidate.evidence[:-1], on_target])
     return np.array(cases, float)
 
 
@@ -53,11 +56,12 @@ def gather_cases(dataset: Dataset, factory: TrackerFactory, episodes: int, pool:
     sequences = dataset.sequences
     if len({each.source for each in sequences}) < 2:
         raise InputError("calibration needs two videos or more")
-    rng, jobs = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    jobs = {}
     for each in sequences:
         others = [other for other in sequences if other.source != each.source]
         jobs[each.name] = factory, each, others[rng.integers(len(others))]
-    cases = dict(run_jobs(pool, jobs, partial(_cases, -(-episodes // len(sequences)))))
+    cases = dict(run_jobs(pool, jobs, partial(_cases, math.ceil(episodes / len(sequences)))))
     return np.concatenate([cases[name] for name in jobs if len(cases[name])])
 
 

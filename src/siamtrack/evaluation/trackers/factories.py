@@ -41,8 +41,8 @@ def _digest(*parts: bytes) -> str:
     return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
-def _build(model: PortableModel, options: dict[str, Any]) -> Tracker:
-    return Tracker(model.find(), threads=1, device=model.device, **options)
+def _build(model: PortableModel, masks: bool) -> Tracker:
+    return Tracker(model.find(), threads=1, device=model.device, masks=masks)
 
 
 def model_factory(
@@ -53,14 +53,16 @@ def model_factory(
     masks: bool = False,
 ) -> TrackerFactory:
     model = find_model(name, weights, settings)
+    if model.spec.segmenter:
+        model.segmenter_weights()  # one download, before the workers start
+    elif masks:
+        raise InputError(f"model {model.name} gives no masks to score")
     portable = PortableModel.of(model, device)
     fingerprint = portable.fingerprint
-    options = {}
     if masks:  # a model may work harder for masks, which changes its boxes too
         fingerprint = _digest(fingerprint.encode(), b"masks")
-        options["masks"] = True
     version = f"siamtrack {importlib.metadata.version('siamtrack')}, model {model.fingerprint(device)[:8]}"
-    return TrackerFactory(model.name, fingerprint, partial(_build, portable, options), version)
+    return TrackerFactory(model.name, fingerprint, partial(_build, portable, masks), version)
 
 
 def opencv_factory(text: str) -> TrackerFactory:
