@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from siamtrack.annotation.clips import open_clips
 from siamtrack.annotation.journal import Journal
+from siamtrack.annotation.media_writer import MediaWriter
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.passes import Step, expected_steps, follow
 from siamtrack.annotation.pictures import encode_picture, write_pictures
 from siamtrack.annotation.plan import Plan
 from siamtrack.annotation.results import STANDARD_OUTPUT, WHOLE_FOLDER, Progress, open_folder, write_result
 from siamtrack.core.errors import InputError, Interrupted, RunError, reason
-from siamtrack.core.files import Rename, is_special, partial_name, replacing, write_file
+from siamtrack.core.files import is_special, partial_name, replacing
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.rows import Row, RowBuffer
 from siamtrack.formats.tabular import CsvLayout
-from siamtrack.media.footage import Footage, Frame, ignore, read_ahead
+from siamtrack.media.footage import Footage, Frame
 from siamtrack.tracker import MultiTracker
 
 OnFrame = Callable[[Frame, list[Row]], None]
@@ -47,27 +47,13 @@ def _all_labels(annotation: Annotation) -> dict[int, str]:
     return {target: annotation.labels.get(target, "") for target in annotation.rows.ids}
 
 
-def _write_clips(annotation: Annotation, outputs: Outputs, rename: Rename | None) -> None:
-    footage, rows = annotation.footage, annotation.rows
-    by_frame = dict(rows.by_frame())
-    frames = read_ahead(footage.frames(rows[0].frame, rows[-1].frame + 1, ignore))
-    with open_clips(outputs, footage, _all_labels(annotation), rename) as add:
-        for frame in tqdm(frames, "writing", len(by_frame), unit="frame", leave=False, disable=None):
-            add(frame, by_frame.get(frame.number, []))
-
-
-def _write_plot(annotation: Annotation, path: Path) -> None:
-    from siamtrack.annotation.plot import draw_plot
-
-    footage = annotation.footage
-    first = None if footage.live else next(footage.frames(annotation.rows[0].frame, None, ignore))
-    write_file(path, draw_plot(annotation, first and first.image, path.suffix))
-
-
 def export(
     annotation: Annotation, outputs: Outputs, inputs: Iterable[Path] = (), progress: Progress | None = None
-) -> None:
-    """Write rows that were tracked earlier. `progress` starts again for each output that takes long."""
+) -> list[str]:
+    """Write rows that were tracked earlier, and return notes for the user.
+
+    `progress` starts again for each output that takes long.
+    """
     if not annotation.rows:
         raise InputError("there are no boxes to write")
     outputs.check(annotation.footage, _all_labels(annotation), annotation.rows.has_masks, inputs)
@@ -77,10 +63,8 @@ def export(
         write_result(annotation, path, outputs.format_of(path), progress)
     if outputs.images:
         write_pictures(annotation, outputs.images, progress)
-    if outputs.needs_frames:
-        _write_clips(annotation, outputs, None)
-    if outputs.plot:
-        _write_plot(annotation, outputs.plot)
+    with MediaWriter(outputs.media, annotation.footage, _all_labels(annotation)) as media:
+        return media.finish(annotation, progress)
 
 
 @contextmanager
@@ -125,7 +109,7 @@ class _Job:
         self.journalled = bool(files) or self.printing
         # Where the journal is the result, no row stays in memory, so a stream can run for ever.
         journal_is_result = self.printing or (only_csv and len(files) == len(outputs.results))
-        needs_rows = outputs.plot or (outputs.images and not footage.live)
+        needs_rows = outputs.media.needs_all_rows or (outputs.images and not footage.live)
         self.rows = None if journal_is_result and not needs_rows else RowBuffer()
 
     def rename(self, path: Path) -> Path:
@@ -162,7 +146,7 @@ class _Job:
                 with replacing(path) as scratch, scratch.open("wb") as copy, self.journal.path.open("rb") as rows:
                     shutil.copyfileobj(rows, copy)
 
-    def deliver(self) -> list[Path]:
+    def deliver(self, media: MediaWriter) -> list[Path]:
         """Write all that was not written on the way. Returns the paths of the results that hold all rows."""
         self.journal.close()
         if not self.rows:
@@ -182,10 +166,7 @@ class _Job:
                 written.append(name)
         if outputs.images and not self.footage.live:
             write_pictures(annotation, self.rename(outputs.images))
-        if outputs.needs_frames and not self.plan.one_pass:
-            _write_clips(annotation, outputs, self.rename)
-        if outputs.plot:
-            _write_plot(annotation, self.rename(outputs.plot))
+        media.finish(annotation)
         return written
 
     def whereabouts(self, *paths: Path) -> str:
@@ -207,14 +188,13 @@ def track_footage(
     job = _Job(footage, plan, outputs, masks)
     start = time.perf_counter()
     try:
-        with ExitStack() as stack:
-            listeners = []
-            if outputs.needs_frames and plan.one_pass:
-                listeners.append(stack.enter_context(open_clips(outputs, footage, labels, job.rename)))
-            if outputs.images and footage.live:
-                listeners.append(stack.enter_context(_open_live_pictures(outputs.images, footage)))
-            job.take(stack.enter_context(closing(follow(tracker, footage, plan, job.faults.append))), listeners)
-        written = job.deliver()
+        with MediaWriter(outputs.media, footage, labels, job.rename) as media:
+            with ExitStack() as stack:
+                listeners: list[OnFrame] = [media.add] if outputs.media and plan.one_pass else []
+                if outputs.images and footage.live:
+                    listeners.append(stack.enter_context(_open_live_pictures(outputs.images, footage)))
+                job.take(stack.enter_context(closing(follow(tracker, footage, plan, job.faults.append))), listeners)
+            written = job.deliver(media)
     except BaseException as error:
         job.journal.close()
         if isinstance(error, KeyboardInterrupt):

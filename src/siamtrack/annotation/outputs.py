@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from siamtrack.annotation.clips import MediaOutputs
 from siamtrack.annotation.results import (
     STANDARD_OUTPUT,
     WHOLE_FOLDER,
@@ -15,7 +16,7 @@ from siamtrack.annotation.results import (
     is_folder,
 )
 from siamtrack.core.errors import InputError, listed
-from siamtrack.core.files import check_figure_name, check_outputs, check_writable
+from siamtrack.core.files import check_outputs, check_writable
 from siamtrack.formats.davis import check_ids
 from siamtrack.formats.mot import class_file
 from siamtrack.formats.registry import BY_SUFFIX, FORMATS
@@ -23,7 +24,6 @@ from siamtrack.formats.targets import DEFAULT_LABEL, alphabetical
 from siamtrack.media.folders import IMAGE_SUFFIXES
 from siamtrack.media.footage import Footage
 from siamtrack.media.video import VIDEO_SUFFIXES
-from siamtrack.media.writing import check_video_name
 
 logger = logging.getLogger(__name__)
 _ALSO_FITS = {(".json", "jsonl"), (".csv", "mot")}
@@ -57,9 +57,7 @@ def check_masks(kind: str, masks: bool) -> None:
 class Outputs:
     results: Sequence[Path] = ()
     format: str | None = None  # if not given, each result's name tells
-    render: Path | None = None
-    stabilise: Path | None = None
-    plot: Path | None = None
+    media: MediaOutputs = field(default_factory=MediaOutputs)
     images: Path | None = None
     classes: Sequence[str] = ()  # by default the labels in alphabetical order
 
@@ -70,21 +68,8 @@ class Outputs:
         return promised if promised and is_spare else self.format or promised or "csv"
 
     @property
-    def needs_frames(self) -> bool:
-        return bool(self.render or self.stabilise)
-
-    @property
     def needs_ids(self) -> bool:
-        return bool(self.needs_frames or self.plot) or any(
-            FORMATS[self.format_of(each)].holds_ids for each in self.results
-        )
-
-    def stabilised_clips(self, targets: Sequence[int]) -> dict[int, Path]:
-        """One for each target."""
-        if not (path := self.stabilise):
-            return {}
-        several = len(targets) > 1
-        return {target: path.with_stem(f"{path.stem}-{target}") if several else path for target in targets}
+        return bool(self.media) or any(FORMATS[self.format_of(each)].holds_ids for each in self.results)
 
     def _check_classes(self, labels: dict[int, str]) -> None:
         used = {label or DEFAULT_LABEL for label in labels.values()}
@@ -106,7 +91,7 @@ class Outputs:
             if self.images.resolve() in map(Path.resolve, folders):
                 raise InputError(f"the pictures need a folder of their own, such as {self.images / 'images'}")
             folders[self.images] = WHOLE_FOLDER
-        others = [*self.results, *filter(None, [self.render, self.stabilise, self.plot, self.images])]
+        others = [*self.results, *self.media.paths, *filter(None, [self.images])]
         for folder, territory in folders.items():
             check_folder(folder, territory, footage)
             for other in others:
@@ -118,10 +103,9 @@ class Outputs:
     def check(self, footage: Footage, labels: dict[int, str], masks: bool, inputs: Iterable[Path] = ()) -> None:
         """Find now what would go wrong when the work is done. `labels` has every target."""
         kinds = {path: self.format_of(path) for path in self.results}
-        videos = [*filter(None, [self.render]), *self.stabilised_clips(list(labels)).values()]
         files = [path for path in self.results if path != STANDARD_OUTPUT and not is_folder(path, kinds[path])]
         files += [class_file(path) for path, kind in kinds.items() if has_class_file(path, kind)]
-        files += [*videos, *filter(None, [self.plot])]
+        files += self.media.files(list(labels))
         check_outputs(files, [*footage.paths, *inputs])
         for path, kind in kinds.items():
             _check_suffix(path, kind)
@@ -129,10 +113,7 @@ class Outputs:
                 raise InputError(f"the format {kind} cannot be printed: give a file as the output")
         if "masks" in kinds.values():
             check_ids(labels)
-        for path in videos:
-            check_video_name(path)
-        if self.plot:
-            check_figure_name(self.plot)
+        self.media.check()
         self._check_classes(labels)
         self._check_folders(footage)
         for path in {*self.results, *files, *filter(None, [self.images])} - {STANDARD_OUTPUT}:

@@ -5,11 +5,13 @@ from typing import Any
 
 import click
 
+from siamtrack.annotation.clips import MediaOutputs
 from siamtrack.annotation.job import export, track_footage
 from siamtrack.annotation.linking import link
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.plan import parse_position, plan_boxes, plan_keyframes
 from siamtrack.cli import options
+from siamtrack.cli.clips import media_options, take_media
 from siamtrack.core.errors import RunError, listed
 from siamtrack.core.files import fresh_folder
 from siamtrack.formats.boxes import parse_box
@@ -33,14 +35,13 @@ _outputs = options.together(
         "--format", type=_FORMAT, help="[default: by the suffix for .jsonl, .xml, .json and .siamtrack, else csv]"
     ),
     options.classes,
-    click.option("--render", type=options.PATH, help="Also write a preview video with the boxes drawn in."),
-    click.option("--stabilise", "--stabilize", type=options.PATH, help="Also write a clip that follows the target."),
-    click.option("--plot", type=options.PATH, help="Also draw the path and the score as PNG, PDF or SVG."),
+    media_options,
     click.option("--images", type=options.PATH, help="Also write the frames into this folder, for COCO or YOLO."),
 )
 
 
 def _take_outputs(values: dict[str, Any]) -> Outputs:
+    values["media"] = take_media(values)
     return Outputs(**{name: values.pop(name) for name in Outputs.__dataclass_fields__})
 
 
@@ -97,8 +98,8 @@ def track_command(
 def convert_command(source: Path, rows: Path, fps: float | None, **values: Any) -> None:
     """Write SOURCE's annotations, of any format, in other formats. A detector's boxes are linked into tracks."""
     outputs = _take_outputs(values)
-    if not (outputs.results or outputs.needs_frames or outputs.plot or outputs.images):
-        raise click.UsageError("give at least one of -o, --render, --stabilise, --plot and --images")
+    if not (outputs.results or outputs.media or outputs.images):
+        raise click.UsageError("give at least one output, such as -o, --render, --blur or --motion")
     annotation = read_annotation(rows, open_footage(source, fps))
     if outputs.needs_ids and not annotation.linked:
         annotation = link(annotation, MultiTracker())
@@ -143,6 +144,6 @@ def demo_command() -> None:
     """Generate a short scene and track a fish in it."""
     folder = fresh_folder(Path("siamtrack-demo")).absolute()
     box, footage = write_scene(folder / "scene.mp4")[0], open_footage(folder / "scene.mp4")
-    outputs = Outputs([folder / "boxes.csv"], render=folder / "preview.mp4")
+    outputs = Outputs([folder / "boxes.csv"], media=MediaOutputs(folder / "preview.mp4"))
     summary = track_footage(MultiTracker(), footage, plan_boxes(footage, [box]), outputs)
-    click.echo(f"Tracked {summary}.\nPreview: {outputs.render}\nBoxes:   {outputs.results[0]}")
+    click.echo(f"Tracked {summary}.\nPreview: {outputs.media.render}\nBoxes:   {outputs.results[0]}")

@@ -1,5 +1,6 @@
 """A row says where one target is in one frame. Many rows are kept in columns, at 65 bytes each."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from itertools import groupby
@@ -99,6 +100,10 @@ class Rows:
     def where(self, chosen: Any) -> "Rows":
         """Those that a NumPy index picks."""
         return Rows(self.table[chosen])
+
+    def in_frame(self, number: int) -> "Rows":
+        frames = self.table["frame"]
+        return self.where(slice(bisect_left(frames, number), bisect_right(frames, number)))
 
     @property
     def boxes(self) -> Array:

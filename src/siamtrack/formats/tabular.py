@@ -29,7 +29,7 @@ _FLAGS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "false": 0, "true": 1, "no": 0, "y
 
 
 @cache
-def _cell(label: str) -> str:
+def label_cell(label: str) -> str:
     """An apostrophe keeps a spreadsheet from running a label as a formula."""
     label = f"'{label}" if re.match("'*[-=+@]", label) else label
     return '"{}"'.format(label.replace('"', '""')) if re.search('[",;]', label) else label
@@ -59,7 +59,7 @@ class CsvLayout:
         box = ",".join(map(number, row.box))
         line = f"{row.frame},{number(row.time, 6)},{row.id},{box},{written_score(row):.3f},{row.lost:d}"
         if self.labels:
-            line += f",{_cell(self.labels.get(row.id, ''))}"
+            line += f",{label_cell(self.labels.get(row.id, ''))}"
         if self.states:
             line += f",{_STATE_TEXTS[row.state]}"
         if self.masks:

@@ -55,9 +55,9 @@ def name_coverage(text: str, size: int) -> Array:
 
     from siamtrack.imaging.fonts import families_for, missing_glyphs_ignored
 
-    font = FontProperties(families_for(text), size=size)  # type: ignore[arg-type]
+    font = FontProperties(family=families_for(text), size=size)
     with missing_glyphs_ignored():
         width, _, _ = RendererAgg(1, 1, 72).get_text_width_height_descent(text, font, False)
         renderer = RendererAgg(round(width) + size // 4 + 1, _line_height(size), 72)
-        renderer.draw_text(renderer.new_gc(), 0, round(1.1 * size), text, font, 0)  # type: ignore[arg-type]
+        renderer.draw_text(renderer.new_gc(), 0, round(1.1 * size), text, font, 0)
     return np.asarray(renderer.buffer_rgba())[..., 3].copy()

@@ -3,18 +3,21 @@
 import pickle
 import tempfile
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeVar
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Image
 from siamtrack.imaging.picture import Picture
+from siamtrack.media.originals import Original
 
+T = TypeVar("T")
 DEFAULT_FPS = 30.0
+WATCHABLE_FPS = 1, 240
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
 OnDamage = Callable[[str], None]  # is called with a message about frames that cannot be read
 
@@ -31,6 +34,7 @@ class Frame(NamedTuple):
     number: int  # from 0. Frames that cannot be read keep their numbers
     time: float  # seconds since frame 0
     picture: Picture  # the way up and the shape that a player shows
+    original: Original | None = None  # of a video, for clips that are made on the way
 
     @property
     def image(self) -> Image:
@@ -65,6 +69,32 @@ class Footage:
     def approach(self, start: int) -> Iterator[Frame | None]:
         """The readable frames from `start` on, after a None for each one that is decoded only to get there."""
         return self.frames(start, on_damage=ignore)
+
+    def frames_numbered(self, numbers: Iterable[int]) -> Iterator[Frame]:
+        """Those of some frames, in rising order, that can be read. It seeks only where that saves decoding."""
+        frames: Iterator[Frame] = iter(())
+        reached = -1
+        for number in numbers:
+            if reached < 0 or self.entry(number) > reached + 1:
+                frames = self.frames(number, on_damage=ignore)
+            if number > reached:
+                frame = next((each for each in frames if each.number >= number), None)
+                if frame is None:
+                    return
+                reached = frame.number
+                yield frame
+
+    @property
+    def playback_fps(self) -> float:
+        """The rate of clips. Pictures that were taken too slowly or too fast to be watched get the usual one."""
+        return self.fps if WATCHABLE_FPS[0] <= self.fps <= WATCHABLE_FPS[1] else DEFAULT_FPS
+
+    def original(self, frame: Frame) -> Original:
+        return frame.original or Original(frame.number, frame.number / self.playback_fps, frame.picture)
+
+    def originals(self, start: int, stop: int) -> Iterator[Original]:
+        """The readable frames as clips take them."""
+        return map(self.original, self.frames(start, stop, ignore))
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames()
@@ -109,21 +139,21 @@ class Footage:
         A video decodes only forwards, so each group of frames waits in a temporary file and not in memory.
         """
         first = next(self.frames(on_damage=ignore))
-        most = max(1, SPILL_BYTES // len(pickle.dumps(first)))
+        most = max(1, SPILL_BYTES // len(pickle.dumps(first._replace(original=None))))
         while stop > start:
             begin = max(start, stop - most, self.entry(max(0, stop - 32)))
             with tempfile.TemporaryFile() as file:
                 places = []
                 for frame in self.frames(begin, stop, on_damage):
                     places.append(file.tell())
-                    pickle.dump(frame, file, pickle.HIGHEST_PROTOCOL)
+                    pickle.dump(frame._replace(original=None), file, pickle.HIGHEST_PROTOCOL)
                 for place in reversed(places):
                     file.seek(place)
                     yield pickle.load(file)
             stop = begin
 
 
-def read_ahead(frames: Iterator[Frame], depth: int = 3) -> Iterator[Frame]:
+def read_ahead(frames: Iterator[T], depth: int = 3) -> Generator[T, None, None]:
     """The same frames, decoded on another thread while the caller works on earlier ones."""
     yield from islice(frames, 1)
     decoder = ThreadPoolExecutor(1)

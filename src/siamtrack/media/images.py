@@ -107,6 +107,11 @@ class ImageFiles(Footage):
         return (np.arange(len(self._places)) / self.fps).tolist()
 
     def former_numbers(self) -> Sequence[int]:
+        numbers = self._former_numbers()
+        unchanged = range(len(self.times))
+        return unchanged if numbers == list(unchanged) else numbers
+
+    def _former_numbers(self) -> list[int]:
         stack = self._first_stack
         if stack and not self._is_folder:  # each page was a frame
             frames = {int(page): place[0] for place, page in np.ndenumerate(stack.layout)}

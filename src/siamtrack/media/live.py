@@ -15,6 +15,7 @@ from av.container import InputContainer
 from siamtrack.core.errors import InputError
 from siamtrack.media.decoding import Clock, decode, frame_rate, open_video, packets
 from siamtrack.media.footage import DEFAULT_FPS, Footage, Frame, OnDamage, ignore, refuse
+from siamtrack.media.originals import Decoded, Original
 from siamtrack.media.presenting import Presenter
 
 SCHEMES = ("http", "https", "rtmp", "rtmps", "rtp", "rtsp", "rtsps", "srt", "tcp", "udp")
@@ -60,7 +61,8 @@ class Live(Footage):
         for number, frame in enumerate(decode(stream, packets(container, stream, on_break), ignore)):
             presenter = presenter or Presenter(stream, frame, self.name)
             self._stored_size = presenter.stored_size
-            yield Frame(number, clock(frame.pts), presenter(frame))
+            original = Original(number, clock(frame.pts), Decoded(frame, presenter))
+            yield Frame(number, original.time, presenter(frame), original)
         if presenter is None:
             raise InputError(f"{self.name} sent no frames")
 

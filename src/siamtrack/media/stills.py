@@ -1,10 +1,12 @@
 """Decode and encode single pictures."""
 
 import io
+from typing import Any
 
 import av
 import numpy as np
 import PIL.Image
+from PIL.ImageFile import ImageFile
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Image
@@ -32,17 +34,18 @@ def upright(array: Array, orientation: int) -> Array:
     return array
 
 
-def _is_deep(picture: PIL.Image.Image) -> bool:
+def _is_deep(picture: ImageFile) -> bool:
     """Pillow cuts 16-bit colour to eight bits, and scales a 12-bit PGM one pixel at a time in Python."""
     if picture.format not in ("PNG", "PPM"):
         return False
-    decoder, _, _, layout = picture.tile[0]  # type: ignore[attr-defined]
+    decoder, _, _, layout = picture.tile[0]
     return decoder == "ppm" or (";16" in str(layout) and picture.mode in ("RGB", "RGBA"))
 
 
-def _decode_deep(data: bytes, picture: PIL.Image.Image) -> Array:
-    decoder = av.CodecContext.create(_DEEP_CODECS[picture.get_format_mimetype()], "r")  # type: ignore[attr-defined]
-    (frame,) = decoder.decode(av.Packet(data)) + decoder.decode(None)  # type: ignore[attr-defined]
+def _decode_deep(data: bytes, picture: ImageFile) -> Array:
+    codec = _DEEP_CODECS[picture.get_format_mimetype() or ""]
+    decoder: Any = av.CodecContext.create(codec, "r")
+    (frame,) = decoder.decode(av.Packet(data)) + decoder.decode(None)
     return frame.to_ndarray(format="gray16le" if picture.mode in ("L", "I") else "rgb48le")
 
 

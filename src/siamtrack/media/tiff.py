@@ -147,8 +147,8 @@ class TiffStack:
             self._series = _described_series(file)
             self.interval = _interval(file)
             if self._series is None:
-                pages = [file.pages.get(number) for number in range(len(file.pages))]
-                self._pages: list[Any] = list(pages)
+                pages: list[Any] = [file.pages.get(number) for number in range(len(file.pages))]
+                self._pages = pages
                 whole = [number for number, page in enumerate(pages) if not page.is_reduced and not page.is_mask]
                 self.layout = np.array(whole or range(len(pages))).reshape(-1, 1, 1)
             else:

@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from itertools import chain, dropwhile
 from pathlib import Path
@@ -17,7 +17,9 @@ from siamtrack.media.decoding import decode, frame_rate, open_video, packets
 from siamtrack.media.footage import Footage, Frame, OnDamage, ignore, refuse
 from siamtrack.media.index import Index, Survey, build_index
 from siamtrack.media.numbering import FrameCounter
+from siamtrack.media.originals import Decoded, Original
 from siamtrack.media.presenting import Presenter
+from siamtrack.media.sound import SoundSource
 
 logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
@@ -27,13 +29,6 @@ _SKIPPING = {"h264", "hevc", "mpeg2video", "mpeg4"}  # decoders that can stop sk
 class _Header(NamedTuple):
     fps: float
     frames: int  # 0 if it is not stated
-
-
-class _Decoded(NamedTuple):
-    number: int
-    time: float  # by the file's own stamps
-    frame: av.VideoFrame
-    presenter: Presenter
 
 
 class VideoFile(Footage):
@@ -71,7 +66,7 @@ class VideoFile(Footage):
     def _time(self, number: int, stated: float) -> float:
         return number / self._fps if self._fps else stated
 
-    @property
+    @cached_property
     def stored_size(self) -> tuple[int, int]:
         with self._open() as (_, stream):
             return Presenter(stream, self._first, self.path).stored_size
@@ -107,16 +102,32 @@ class VideoFile(Footage):
         with self._open() as (container, stream):
             return self._opening(decode(stream, packets(container, stream, ignore), ignore))
 
-    def _frame(self, decoded: _Decoded) -> Frame:
-        return Frame(decoded.number, self._time(decoded.number, decoded.time), decoded.presenter(decoded.frame))
+    def _frame(self, original: Original) -> Frame:
+        number, time, pixels = original
+        assert isinstance(pixels, Decoded)
+        return Frame(number, self._time(number, time), pixels.presenter(pixels.frame), original)
 
     def frames(self, start: int = 0, stop: int | None = None, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         return (self._frame(each) for each in self._read(start, stop, on_damage) if each.number >= start)
 
     def approach(self, start: int) -> Iterator[Frame | None]:
-        return (self._frame(each) if each.number >= start else None for each in self._read(start, None, ignore))
+        for each in self._read(start, None, ignore):
+            yield self._frame(each)._replace(original=None) if each.number >= start else None
 
-    def _read(self, start: int, stop: int | None, on_damage: OnDamage) -> Iterator[_Decoded]:
+    @property
+    def playback_fps(self) -> float:
+        return self._header.fps
+
+    def originals(self, start: int, stop: int) -> Iterator[Original]:
+        return (each for each in self._read(start, stop, ignore) if each.number >= start)
+
+    @contextmanager
+    def open_sound(self, time: float) -> Iterator[SoundSource]:
+        """The sound of a clip whose first frame is shown at `time`."""
+        with self._open() as (container, stream):
+            yield SoundSource(container, float((self._first.pts or 0) * (stream.time_base or 0)) + time)
+
+    def _read(self, start: int, stop: int | None, on_damage: OnDamage) -> Iterator[Original]:
         """The frames up to `stop`, from `start` or from as far before it as decoding has to begin."""
         with self._open() as (container, stream):
             counter = FrameCounter(self.path, stream, lambda: self._index, start, stop, on_damage)
@@ -131,7 +142,7 @@ class VideoFile(Footage):
                 if number >= start and frame.is_corrupt and not warned:
                     logger.warning("%s is damaged at frame %d, which is shown as a player would", self.path, number)
                     warned = True
-                yield _Decoded(number, counter.time, frame, presenter)
+                yield Original(number, counter.time, Decoded(frame, presenter))
             if counter.number + 1 == stop:
                 return
             if counter.fell_short() or self._ends_early(container, stream, counter.time):

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from flask import Blueprint, Flask, Response, abort, request
 
+from siamtrack.annotation.clips import MediaOutputs
 from siamtrack.annotation.job import export
 from siamtrack.annotation.outputs import Outputs
 from siamtrack.core.errors import InputError, RunError, reason
@@ -141,7 +142,9 @@ class Page:
             annotation = replace(annotation, rows=annotation.rows.where(annotation.rows.table["id"] == target))
         with tempfile.TemporaryDirectory() as folder:
             path: Any = Path(folder, f"export.{ending}")
-            export(annotation, Outputs([path], kind) if kind in FORMATS else Outputs(**{kind: path}))
+            export(
+                annotation, Outputs([path], kind) if kind in FORMATS else Outputs(media=MediaOutputs(**{kind: path}))
+            )
             return Response(path.read_bytes(), mimetype="application/octet-stream", headers={"X-Ending": ending})
 
 

@@ -1,0 +1,1 @@
+"""Measure how targets move, and how the camera does."""

@@ -1,0 +1,135 @@
+"""Hide the targets. The less sure the tracker is, the more is hidden: the target, its surroundings, or everything."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from siamtrack.core.geometry import Array, Box
+from siamtrack.core.masks import Mask
+from siamtrack.formats.annotation import SURE, Annotation
+from siamtrack.formats.rle import decode_mask
+from siamtrack.formats.rows import Row, State
+from siamtrack.media.originals import YuvFrame
+from siamtrack.rendering.canvas import Canvas
+from siamtrack.rendering.timeline import Timeline
+
+REACTION = 0.25  # seconds by which a tracker may notice late that it has slipped, or be sure too early
+DOUBT_MARGIN = 1.0  # of the target's size, on each side, beyond the usual margin
+CELLS = 4  # squares of one colour along the target's longer side. No face can be recognised from so few
+_FRAME_CELLS = 16  # the most along the longer side, when the whole frame is hidden
+_SMALLEST_CELL = 8  # pixels
+_GRID = 64  # steps along a mask's longer side, in which its margin is measured
+
+
+class Stretch(NamedTuple):
+    """Frames that a person should look at."""
+
+    first: int
+    last: int
+    id: int
+    reason: str
+    hidden: str
+
+
+class _Cover(NamedTuple):
+    """What is hidden of one target, in each frame of its timeline."""
+
+    timeline: Timeline
+    corners: Array  # (N, 4): left, top, right and bottom
+    doubtful: Array
+
+
+def _runs(flags: Array, first: int) -> Iterator[tuple[int, int]]:
+    edges = first + np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True)
+
+
+def _widened(flags: Array, frames: int) -> Array:
+    return ndimage.maximum_filter1d(flags, 2 * frames + 1)
+
+
+def _corners(boxes: Array, margin: float, frames: int) -> Array:
+    """Round the boxes with their margins, in some frames before and after too."""
+    border = margin * boxes[:, 2:]
+    low = ndimage.minimum_filter1d(boxes[:, :2] - border, 2 * frames + 1, 0)
+    high = ndimage.maximum_filter1d(boxes[:, :2] + boxes[:, 2:] + border, 2 * frames + 1, 0)
+    return np.hstack([low, high])
+
+
+def grown(mask: Mask, margin: float) -> tuple[Array, int, int]:
+    """A mask's pixels and at least all within `margin` of them, with the left and top of that array."""
+    step = max(1, round((max(mask.pixels.shape) + 2 * margin) / _GRID))
+    reach = math.ceil(margin / step + math.sqrt(2))
+    rows, columns = (np.arange(0, side, step) for side in mask.pixels.shape)
+    coarse = np.logical_or.reduceat(np.logical_or.reduceat(mask.pixels, rows, 0), columns, 1)
+    near = ndimage.distance_transform_edt(~np.pad(coarse, reach)) <= reach
+    return near.repeat(step, 0).repeat(step, 1), mask.left - reach * step, mask.top - reach * step
+
+
+class Blur:
+    def __init__(self, annotation: Annotation, fps: float, margin: float, by_mask: bool, whole_if_lost: bool) -> None:
+        self._margin = margin
+        self._by_mask = by_mask
+        self._whole_if_lost = whole_if_lost
+        self._reaction = math.ceil(REACTION * fps)
+        self._frames = range(annotation.rows[0].frame, annotation.rows[-1].frame + 1)
+        self._covers: dict[int, list[_Cover]] = defaultdict(list)  # by frame
+        self._whole = np.zeros(len(self._frames), bool)
+        self._largest = 0.0  # side of a target
+        self.review: list[Stretch] = []
+        for target, rows in annotation.rows.by_target():
+            timeline = Timeline.of(rows, annotation.footage.live)
+            self._plan(target, timeline)
+            if annotation.linked and not annotation.exhaustive:
+                self._note_untracked(target, timeline)
+        self._whole = _widened(self._whole, self._reaction)
+        self.review.sort()
+
+    def _plan(self, target: int, timeline: Timeline) -> None:
+        states = timeline.states
+        first = timeline.frames.start
+        lost = (states == State.LOST) | (states == State.UNTRACKED)
+        unsure = (states == State.TRACKED) & (timeline.scores < SURE)
+        doubtful = _widened(lost | unsure, self._reaction)
+        # A moving target smears towards where it was and where it will be.
+        corners = _corners(timeline.boxes, self._margin, 1)
+        corners[doubtful] = _corners(timeline.boxes, self._margin + DOUBT_MARGIN, self._reaction)[doubtful]
+        cover = _Cover(timeline, corners, doubtful)
+        for number in (first + np.flatnonzero(states != State.OUT_OF_SIGHT)).tolist():
+            self._covers[number].append(cover)
+        if self._whole_if_lost and lost.any():
+            self._whole[first - self._frames.start + np.flatnonzero(lost)] = True
+            self._largest = max(self._largest, float(timeline.boxes[:, 2:].max()))
+        hidden = "whole frame" if self._whole_if_lost else "surroundings"
+        self.review += [Stretch(*run, target, "lost", hidden) for run in _runs(lost, first)]
+        in_doubt = _widened(unsure, self._reaction) & (states < State.LOST)
+        self.review += [Stretch(*run, target, "in doubt", "surroundings") for run in _runs(in_doubt, first)]
+
+    def _note_untracked(self, target: int, timeline: Timeline) -> None:
+        if timeline.frames.start > self._frames.start:
+            self.review.append(Stretch(self._frames.start, timeline.frames.start - 1, target, "not tracked", "nothing"))
+        if timeline.frames.stop < self._frames.stop and timeline.states[-1] != State.OUT_OF_SIGHT:
+            self.review.append(Stretch(timeline.frames.stop, self._frames.stop - 1, target, "not tracked", "nothing"))
+
+    def __call__(self, number: int, picture: YuvFrame, rows: list[Row]) -> YuvFrame:
+        canvas = Canvas.copy_of(picture)
+        for cover in self._covers.get(number, ()):
+            self._hide(canvas, cover, number - cover.timeline.frames.start)
+        if self._whole[number - self._frames.start]:
+            cell = max(self._largest / CELLS, max(canvas.width, canvas.height) / _FRAME_CELLS, _SMALLEST_CELL)
+            canvas.blur(Box(0, 0, canvas.width, canvas.height), cell)
+        return canvas.picture
+
+    def _hide(self, canvas: Canvas, cover: _Cover, place: int) -> None:
+        box = Box(*cover.timeline.boxes[place].tolist())
+        cell = max(max(box.w, box.h) / CELLS, _SMALLEST_CELL)
+        mask = decode_mask(cover.timeline.masks[place]) if self._by_mask and not cover.doubtful[place] else None
+        if mask and mask.pixels.size:
+            canvas.blur_where(*grown(mask, self._margin * math.sqrt(box.w * box.h)), cell)
+        else:
+            left, top, right, bottom = cover.corners[place].tolist()
+            canvas.blur(Box(left, top, right - left, bottom - top), cell)
