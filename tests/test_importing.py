@@ -69,6 +69,7 @@ def test_each_programs_spelling_of_one_box(cli, clip, files):
         ({"a.csv": "frame,x,y,w,h,mask\n0,41,46,80,90,360x640:11\n"}, "line 2: the mask cannot be read"),
         ({"a.jsonl": '{"frame": 0, "x": 1, "y": 2, "w": 3, "h": 4}\n{"frame"'}, "a.jsonl, line 2"),
         ({"a.txt": "0,1,41,46,80,90,1,1,1\n"}, "line 1: frame must be a whole number from 1"),
+        ({"a.txt": "1,1,41,46\n2,1,41,46,80,90,1,1,1\n"}, "line 1: w must be a number"),
         ({"a.txt": "25,1,41,46,80,90,1,1,1\n"}, "past the last frame"),
         ({"a.xml": "<annotations><track id="}, "cannot be read as CVAT's XML"),
         ({"a.xml": "<annotation/>"}, "is not CVAT's XML"),

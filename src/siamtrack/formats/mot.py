@@ -78,7 +78,7 @@ def read_mot(path: Path, footage: Footage) -> Annotation:
     from_archive = path.name.lower() == "gt.txt" and archived.is_file() and not class_file(path).is_file()
     listing = archived if from_archive else class_file(path)
     names = read_names(listing) if listing.is_file() else None
-    blocks = read_numbers(path, _COLUMNS, FEWEST_COLUMNS)
+    blocks = read_numbers(path, _COLUMNS)
     first = next(blocks)
     # The archives of siamtrack 0.2 count pixels from 1. They spell the visibility 1, where CVAT spells it 1.0.
     offset = 0 if from_archive and first.texts("visibility")[0] != "1" else 1

@@ -172,7 +172,7 @@ def _find_header(path: Path, lines: Sequence[str], needed: Sequence[str]) -> tup
 
 
 def _find_numbers(lines: Sequence[str], least: int) -> tuple[int, str] | None:
-    """The place and the separator of the first line that is mostly numbers, and at least so many."""
+    """The place and the separator of the first line with at least so many numbers."""
     for place, line in enumerate(lines):
         counts = {
             separator: sum(as_number(cell.replace(",", ".")) is not None for cell in cells)
@@ -268,11 +268,11 @@ def read_table(path: Path, needed: Sequence[str]) -> Iterator[Block]:
         yield from blocks
 
 
-def read_numbers(path: Path, columns: Sequence[str], least: int) -> Iterator[Block]:
-    """The rows of a table whose columns are fixed, from the first line with `least` numbers."""
+def read_numbers(path: Path, columns: Sequence[str]) -> Iterator[Block]:
+    """The rows of a table whose columns are fixed. A line above them with hardly any numbers is a title."""
     with open_text(path) as file:
         start = list(islice(file, _LINES_ABOVE))
-        if (found := _find_numbers(start, least)) is None:
-            raise InputError(f"{path} has no rows of {least} or more numbers")
+        if (found := _find_numbers(start, 3)) is None:
+            raise InputError(f"{path} has no rows of numbers")
         place, separator = found
         yield from _blocks(path, chain(start[place:], file), place, separator, columns, lambda cells: False)

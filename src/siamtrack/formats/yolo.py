@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from siamtrack.core.errors import InputError
+from siamtrack.core.errors import InputError, reason
 from siamtrack.core.geometry import Array, Box, as_polygon
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.boxes import as_number, read_text, split_fields
@@ -79,13 +79,16 @@ def write_yolo(annotation: Annotation, shape: Shape) -> Iterator[tuple[str, str]
 def _names_in_settings(path: Path) -> dict[int, str]:
     import yaml
 
+    text = read_text(path)
     try:
-        names = yaml.load(read_text(path), yaml.BaseLoader)["names"]  # all text, so that a class may be called "no"
+        names = yaml.load(text, yaml.BaseLoader)["names"]  # all text, so that a class may be called "no"
         numbered = names if isinstance(names, dict) else dict(enumerate(names))
         if isinstance(names, str) or not all(isinstance(name, str) for name in numbered.values()):
             raise ValueError
         return {int(place): name for place, name in numbered.items()}
-    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not valid YAML: {reason(error)}") from None
+    except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} needs 'names' with the classes' names, as a list or by their numbers") from None
 
 
