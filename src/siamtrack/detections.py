@@ -14,11 +14,15 @@ def to_detections(results: Result | Mapping[int, Result], labels: Mapping[int, s
     from supervision import Detections
 
     every = {0: results} if isinstance(results, Result) else results
-    found, labels = {target: result for target, result in every.items() if not result.lost}, labels or {}
-    names, classes = [labels.get(target, DEFAULT_LABEL) for target in found], alphabetical(labels.values())
+    found = {target: result for target, result in every.items() if not result.lost}
+    labels = labels or {}
+    names = [labels.get(target, DEFAULT_LABEL) for target in found]
+    classes = alphabetical(labels.values())
     boxes = np.array([result.box for result in found.values()], float).reshape(-1, 4)
+    has_masks = found and all(result.compact_mask for result in found.values())
     return Detections(
         xyxy=np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        mask=np.array([result.mask for result in found.values()]) if has_masks else None,
         confidence=np.array([result.score for result in found.values()], float),
         class_id=np.array([classes.index(name) if name in classes else len(classes) for name in names], int),
         tracker_id=np.array(list(found), int),

@@ -57,6 +57,7 @@ class _Loaded:
         self._scheduler = Scheduler(engine, 1 if multithreaded else threads)
         self._parts = Parts(found.spec, engine, found.segmenter(threads, device), masks)
         self.spec = found.spec
+        self.masks = masks
         self._bgr = channels == "bgr"
         self._pictures = Pictures(self._bgr)
         self._objects: dict[int, TrackedObject] = {}

@@ -118,12 +118,12 @@ def _track(video: Path, blocks: list[Block], options: BatchOptions) -> _Tracked:
     faults: list[str] = []
     try:
         keyframes = _keyframes(video, blocks, options.fps)
-        tracker = MultiTracker(options.model.find(), threads=1, device=options.model.device)
+        tracker = MultiTracker(options.model.find(), threads=1, device=options.model.device, masks=options.masks)
         plan = plan_keyframes(link(keyframes, tracker))
         rows = RowBuffer()
         for step in follow(tracker, keyframes.footage, plan, faults.append):
             rows.add(step.rows + step.revised)
-        return _Tracked(plan.annotate(keyframes.footage, rows.rows()), faults)
+        return _Tracked(plan.annotate(keyframes.footage, rows.rows(), options.masks), faults)
     except (InputError, OSError) as error:
         return _Tracked(None, [reason(error)])
 

@@ -99,6 +99,7 @@ class _Job:
         self.footage = footage
         self.plan = plan
         self.outputs = outputs
+        self.masks = masks
         self.faults: list[str] = []
         self.frames = 0
         self.lost = 0
@@ -155,7 +156,7 @@ class _Job:
         if not (tracked := self.rows.rows()):
             raise self._no_frames()
         outputs = self.outputs
-        annotation = replace(self.plan.annotate(self.footage, tracked), class_list=tuple(outputs.classes))
+        annotation = replace(self.plan.annotate(self.footage, tracked, self.masks), class_list=tuple(outputs.classes))
         self.lost = len(annotation.rows.where(annotation.rows.lost))
         written = []
         for path in () if self.printing else outputs.results:
@@ -181,11 +182,10 @@ def track_footage(
 
     Without a result among the outputs, the rows go to standard output.
     """
-    masks = False
     outputs = replace(outputs, results=outputs.results or [STANDARD_OUTPUT])
     labels = {number: target.label for number, target in plan.targets.items()}
-    outputs.check(footage, labels, masks, inputs)
-    job = _Job(footage, plan, outputs, masks)
+    outputs.check(footage, labels, tracker.masks, inputs)
+    job = _Job(footage, plan, outputs, tracker.masks)
     start = time.perf_counter()
     try:
         with MediaWriter(outputs.media, footage, labels, job.rename) as media:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import checked_box
+from siamtrack.core.geometry import checked_box, checked_point, iou
 from siamtrack.formats.rle import encode_mask
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import Keyframe, given_row
@@ -18,6 +18,7 @@ from siamtrack.tracker import MultiTracker, check_target_count
 from siamtrack.tracking.result import Result
 
 FORWARDS, BACKWARDS = 1, -1
+MASK_FIT = 0.3  # the least overlap of a keyframe's box and its mask's bounds
 SHORTEST_SKIP = 64  # frames. A shorter gap between legs is decoded, which costs less than entering the video again
 
 
@@ -46,8 +47,18 @@ def tracked_row(frame: Frame, target: int, result: Result) -> Row:
 
 def start_target(tracker: MultiTracker, frame: Frame, target: int, key: Keyframe) -> tuple[int, Row]:
     """Add a target to the tracker. Returns its handle there, and the keyframe's row."""
-    assert key.box
-    return tracker.add(frame.picture, key.box), given_row(target, key, frame.time)
+    mask = key.mask
+    # A mask that its box has left behind, when that was corrected, says nothing of the target.
+    mask_fits = mask and mask.box and (not key.box or iou(mask.box, key.box) > MASK_FIT)
+    if mask_fits and (tracker.spec.segmenter or not key.box):
+        handle = tracker.add(frame.picture, mask=mask)
+    elif key.box:
+        handle = tracker.add(frame.picture, key.box)
+    else:
+        handle = tracker.add(frame.picture, point=key.clicks[0][:2])
+    result = tracker.result(handle)
+    start = key._replace(box=key.box or result.box, rle=key.rle if mask_fits else encode_mask(result.compact_mask))
+    return handle, given_row(target, start, frame.time)
 
 
 def _sweep(
@@ -72,7 +83,8 @@ def _sweep(
             leg = waiting.pop()
             if leg.key.frame != frame.number:
                 raise InputError(f"frame {leg.key.frame}, which has a box of target {leg.target}, cannot be read")
-            if leg.end == frame.number and leg.key.box:
+            is_complete = leg.key.box and (leg.key.rle or not tracker.masks)
+            if leg.end == frame.number and is_complete:
                 row = given_row(leg.target, leg.key, frame.time)
             else:
                 handle, row = start_target(tracker, frame, leg.target, leg.key)
@@ -153,6 +165,8 @@ def check_plan(footage: Footage, plan: Plan) -> None:
     for key in keys if latest else ():
         if key.box:
             checked_box(key.box, *footage.size)
+        elif key.clicks:
+            checked_point(key.clicks[0][:2], *footage.size)
 
 
 def _read_forwards(footage: Footage, legs: list[_Leg], on_damage: OnDamage) -> Iterator[Frame]:

@@ -47,10 +47,14 @@ class Plan:
     def covers(self, frame: int) -> bool:
         return (self.first or 0) <= frame and (self.last is None or frame <= self.last)
 
-    def annotate(self, footage: Footage, tracked: Rows) -> Annotation:
-        """The rows that were tracked for this plan, with those that its keyframes give."""
+    def annotate(self, footage: Footage, tracked: Rows, masks: bool) -> Annotation:
+        """The rows that were tracked for this plan, with those that its keyframes give.
+
+        If no `masks` were tracked, those of the keyframes are left out: they would pass for all that there are.
+        """
         spans = {target: range(self.start(target), int(min(self.end(target), 2**31)) + 1) for target in self.targets}
-        return annotate(footage, self.targets, tracked, spans)
+        annotation = annotate(footage, self.targets, tracked, spans)
+        return annotation if masks else annotation.without_masks()
 
 
 def parse_position(text: str, footage: Footage, origin: str) -> int:

@@ -16,12 +16,14 @@ from siamtrack.core.errors import RunError, listed
 from siamtrack.core.files import fresh_folder
 from siamtrack.formats.boxes import parse_box
 from siamtrack.formats.registry import FORMATS, read_annotation, read_keyframes
+from siamtrack.formats.text import parse_point
 from siamtrack.media import open_footage
 from siamtrack.media.demo import write_scene
 from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
 _FORMAT = click.Choice(list(FORMATS), case_sensitive=False)
+_masks = click.option("--masks", is_flag=True, help="Give each row a mask. It needs --model large.")
 _outputs = options.together(
     click.option(
         "-o",
@@ -48,17 +50,20 @@ def _take_outputs(values: dict[str, Any]) -> Outputs:
 @click.command("track")
 @click.argument("source")
 @click.option("--box", "boxes", multiple=True, metavar="X,Y,W,H", help="Left, top, width and height; may be repeated.")
-@click.option("--label", "labels", multiple=True, help="The boxes' names, in order, or one for all.")
+@click.option("--point", "points", multiple=True, metavar="X,Y", help="On an object, for large; may be repeated.")
+@click.option("--label", "labels", multiple=True, help="The names of the boxes and then the points, or one for all.")
 @click.option("--keyframes", type=options.PATH, help="In place of --box: annotations in any format, such as a CSV.")
 @click.option("--start", metavar="WHEN", help="The frame (120) or the time (4.5s, 1:30) to start at.")
 @click.option("--stop", metavar="WHEN", help="The last frame or time. Before --start, tracking runs backwards.")
 @click.option("--backward", "--backwards", is_flag=True, help="Track towards frame 0, by default from the last.")
 @_outputs
+@_masks
 @options.fps
 @options.tracker
 def track_command(
     source: str,
     boxes: tuple[str, ...],
+    points: tuple[str, ...],
     labels: tuple[str, ...],
     keyframes: Path | None,
     backward: bool,
@@ -66,13 +71,13 @@ def track_command(
     **values: Any,
 ) -> None:
     """Track objects through a video, a folder of frames, a camera (camera:0) or a stream (rtsp://...)."""
-    if not boxes and not keyframes:
+    if not (boxes or points or keyframes):
         raise click.UsageError(
             "give --box X,Y,W,H, --point X,Y or --keyframes FILE: "
             "'siamtrack ui VIDEO' lets you draw a box and shows its numbers"
         )
-    if keyframes and (boxes or labels):
-        raise click.UsageError("give either --box, with or without --label, or --keyframes")
+    if keyframes and (boxes or points or labels):
+        raise click.UsageError("give either --box or --point, with or without --label, or --keyframes")
     footage, outputs = open_footage(source, fps), _take_outputs(values)
     start, stop = (
         None if (text := values.pop(name)) is None else parse_position(text, footage, f"--{name}")
@@ -85,7 +90,7 @@ def track_command(
             link(read_keyframes(keyframes, footage), tracker), 0 if backward and not start else start, stop
         )
     else:
-        plan = plan_boxes(footage, list(map(parse_box, boxes)), labels, start, stop, backward)
+        plan = plan_boxes(footage, [*map(parse_box, boxes), *map(parse_point, points)], labels, start, stop, backward)
     inputs = [*model.folder.iterdir(), *filter(None, [model.weights, settings, keyframes])]
     click.echo(track_footage(tracker, footage, plan, outputs, inputs), err=True)
 
@@ -111,6 +116,7 @@ def convert_command(source: Path, rows: Path, fps: float | None, **values: Any) 
 @click.option("-o", "--output", type=options.PATH, required=True, help="The results' folder. A run in it resumes.")
 @click.option("--format", "kind", type=_FORMAT, default="csv")
 @options.classes
+@_masks
 @options.fps
 @options.model
 @options.model_changes
@@ -120,6 +126,7 @@ def batch_command(
     output: Path,
     kind: str,
     classes: tuple[str, ...],
+    masks: bool,
     fps: float | None,
     device: str,
     workers: int | None,
@@ -131,9 +138,14 @@ def batch_command(
     from siamtrack.core.pool import open_pool
     from siamtrack.zoo.portable import PortableModel
 
-    portable = PortableModel.of(find_model(model.pop("model"), **model), device)
+    found = find_model(model.pop("model"), **model)
+    if found.spec.segmenter:
+        found.segmenter_weights()  # so that they are fetched once, and not by every worker
+    elif masks:
+        raise click.UsageError("--masks needs --model large")
+    portable = PortableModel.of(found, device)
     with open_pool(workers, scheduler, device) as pool:
-        tally = track_list(videos, output, BatchOptions(portable, kind, fps, classes=classes), pool)
+        tally = track_list(videos, output, BatchOptions(portable, kind, fps, masks, classes), pool)
     click.echo(f"{tally.tracked} videos tracked and {tally.kept} already done, in {output}", err=True)
     if tally.failed:
         raise RunError(f"{len(tally.failed)} videos failed: {listed(tally.failed)}")

@@ -67,6 +67,13 @@ class Annotation:
         labels = {ids[target]: label for target, label in self.labels.items() if target in ids}
         return replace(self, rows=Rows(table), labels=labels)
 
+    def without_masks(self) -> "Annotation":
+        if not self.rows.has_masks:
+            return self
+        table = self.rows.table.copy()
+        table["rle"] = ""
+        return replace(self, rows=Rows(table))
+
     def as_given(self) -> "Annotation":
         """As if a person had drawn each tracked box, and had said of each lost one that the target is out of sight."""
         table = self.rows.table.copy()
