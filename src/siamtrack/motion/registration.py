@@ -98,10 +98,9 @@ class View:
         cross = self._spectrum * earlier._spectrum.conj()
         strength = np.abs(cross)
         surface = fft.irfft2(cross / (strength + 0.01 * strength.mean() + 1e-9), self._half_shape)
-        shape = np.array(self._half_shape)
-        peak = np.array(np.unravel_index(surface.argmax(), surface.shape))
-        down, across = (peak + shape // 2) % shape - shape // 2
-        return similarity(1, 2 * complex(across, down))
+        height, width = surface.shape
+        down, across = divmod(int(fft.fftshift(surface).argmax()), width)
+        return similarity(1, 2 * complex(across - width // 2, down - height // 2))
 
     def allows(self, points: Array) -> Array:
         height, width = self.usable.shape
