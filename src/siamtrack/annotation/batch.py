@@ -6,7 +6,7 @@ import os.path
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,7 +87,7 @@ def _labels(videos: dict[Path, list[Block]]) -> set[str]:
         by_id: dict[str, set[str]] = defaultdict(set)
         for block in blocks:
             for row, (target, label) in enumerate(zip(block.texts("id"), labels_in(block), strict=True)):
-                by_id[target or block.place(row)].add(checked_label(label, block.place(row)))
+                by_id[block.place(row) if target in ("", "-1") else target].add(checked_label(label, block.place(row)))
         for names in by_id.values():
             labels |= names - {""} or {DEFAULT_LABEL}
     return labels
@@ -226,7 +226,7 @@ def track_list(path: Path, folder: Path, options: BatchOptions, pool: Executor |
         try:
             if annotation is None:
                 raise InputError(faults[0])
-            annotation = replace(annotation, class_list=classes)
+            annotation = annotation.with_classes(classes)
             if faults:
                 kept = partial_name(jobs[video].result)
                 write_result(annotation, kept, options.format)

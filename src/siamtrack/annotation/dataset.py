@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from siamtrack.annotation.dataset_manifest import MANIFEST, Video, assign_splits, files_of, new_prefix, read_manifest
 from siamtrack.annotation.pictures import read_pictures
 from siamtrack.annotation.results import Progress
 from siamtrack.core.errors import InputError, listed
@@ -20,18 +21,15 @@ from siamtrack.core.ledger import Ledger
 from siamtrack.formats import yolo
 from siamtrack.formats.annotation import SURE, Annotation
 from siamtrack.formats.coco import CocoImage, coco_object, coco_text
-from siamtrack.formats.pictures import name_prefixes, stem
+from siamtrack.formats.pictures import stem
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import alphabetical
 
 logger = logging.getLogger(__name__)
-VERSION = 1
-MANIFEST = ".siamtrack-dataset.json"
 _YOLO_SHAPES = {"yolo": yolo.box_shape, "yolo-seg": yolo.outline_shape, "yolo-obb": yolo.rotated_shape}
 DATASET_FORMATS = *_YOLO_SHAPES, "coco", "coco-seg"
 _BOXES_ONLY = "yolo", "coco"
 _SPLITS = "train", "val"
-_TERRITORY = "images", "labels", "annotations", yolo.SETTINGS
 
 
 @dataclass(frozen=True)
@@ -58,40 +56,6 @@ class DatasetCounts:
         return (
             f"{self.pictures} pictures. Left out: {self.doubtful} doubtful frames, {self.untracked} untracked{maskless}"
         )
-
-
-class _Video(msgspec.Struct):
-    name: str  # that its pictures' names start with
-    labels: list[str] = []
-    split: str = ""
-    pictures: list[str] = []
-    digest: str = ""  # of the rows that were written
-
-
-class _Manifest(msgspec.Struct):
-    version: int
-    format: str
-    classes: list[str] = []
-    videos: dict[str, _Video] = {}  # by their content's signature
-
-
-def _read_manifest(ledger: Ledger, kind: str | None) -> _Manifest:
-    path = ledger.folder / MANIFEST
-    if ledger.folder.is_file():
-        raise InputError(f"{ledger.folder} is a file, but a data set is a folder")
-    if not path.exists():
-        if others := ledger.files_in(_TERRITORY):
-            raise InputError(f"{ledger.folder / others[0]} is in the way: choose a new folder for the data set")
-        return _Manifest(VERSION, kind or "yolo")
-    try:
-        manifest = msgspec.json.decode(path.read_bytes(), type=_Manifest)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged, or needs a later siamtrack: {error}") from None
-    if manifest.version != VERSION:
-        raise InputError(f"{path} has version {manifest.version}, which needs a later siamtrack")
-    if kind not in (None, manifest.format):
-        raise InputError(f"{ledger.folder} is a data set of the format {manifest.format}, not {kind}")
-    return manifest
 
 
 def _labels(annotation: Annotation) -> list[str]:
@@ -136,43 +100,6 @@ def _usable_frames(annotation: Annotation, options: DatasetOptions, masks: bool,
     return frames[usable]
 
 
-def _new_name(annotation: Annotation, videos: Iterable[_Video]) -> str:
-    plain, unique = name_prefixes(annotation.footage)
-    return unique if any(video.name.casefold() == plain.casefold() for video in videos) else plain
-
-
-def _assign_splits(videos: dict[str, _Video], sizes: dict[str, int], share: float) -> None:
-    """A video never changes sides. A new one goes to validation if that brings it nearer to its share."""
-    new = sorted((key for key in videos if sizes[key] and not videos[key].split), key=lambda key: (-sizes[key], key))
-    for key in new:
-        videos[key].split = "train"
-    wanted = share * sum(sizes.values())
-
-    def size_of(split: str) -> int:
-        return sum(sizes[key] for key, video in videos.items() if video.split == split)
-
-    def can_be_spared(key: str) -> bool:
-        """Whether each of its labels is trained on without it."""
-        others = (video for other, video in videos.items() if other != key and sizes[other] and video.split == "train")
-        return set(videos[key].labels) <= {label for video in others for label in video.labels}
-
-    for key in new:
-        if size_of("val") + sizes[key] / 2 < wanted and can_be_spared(key):
-            videos[key].split = "val"
-    if share and new and not size_of("val"):
-        key = min(new, key=lambda key: (not can_be_spared(key), sizes[key]))
-        if size_of("train") > sizes[key]:
-            if not can_be_spared(key):
-                logger.warning("%s* are for validation, but have labels that no other video has", videos[key].name)
-            videos[key].split = "val"
-
-
-def _files_of(video: _Video) -> Iterator[str]:
-    for picture in video.pictures:
-        yield f"images/{video.split}/{picture}"
-        yield f"labels/{video.split}/{stem(picture)}.txt"
-
-
 def _digest(annotation: Annotation, frames: Array) -> str:
     digest = hashlib.sha256(repr([sorted(annotation.labels.items()), frames.tolist()]).encode())
     for row in annotation.rows:
@@ -202,23 +129,32 @@ class _CocoSplit:
             if (image := each.pop("image_id")) in staying:
                 self.objects.append((image, json.dumps(each, separators=(",", ":"))[1:-1]))
 
-    def add(self, annotation: Annotation, video: _Video, frame: int, seen: list[tuple[Row, Box]]) -> None:
+    def add(self, annotation: Annotation, video: Video, frame: int, seen: list[tuple[Row, Box]]) -> None:
         image = CocoImage(self.images[-1].id + 1 if self.images else 1, video.pictures[-1], annotation.size, frame)
         self.images.append(image)
         for row, box in seen:
-            track = self._tracks.setdefault((video.name, row.id), self._first_track + len(self._tracks))
+            track = self._tracks.setdefault((video.prefix, row.id), self._first_track + len(self._tracks))
             self.objects.append((image.id, coco_object(row, box, annotation.class_of(row.id), track)))
 
 
 def _write_video(
-    ledger: Ledger, kind: str, annotation: Annotation, frames: Array, video: _Video, coco: _CocoSplit | None
+    ledger: Ledger,
+    kind: str,
+    annotation: Annotation,
+    frames: Array,
+    video: Video,
+    coco: _CocoSplit | None,
+    taken: set[str],
 ) -> Iterator[None]:
-    """Yields after each picture."""
+    """Yields after each picture. `taken` has the stems of the data set's pictures."""
     labelled = annotation.seen_by_frame(frames)
     video.pictures = []
     for frame, name, content in read_pictures(annotation.footage, frames.tolist()):
         seen = next(rows for number, rows in labelled if number == frame)
-        name = f"{video.name}{name}"
+        name = f"{video.prefix}{name}"
+        if stem(name).casefold() in taken:
+            raise InputError(f"two videos would each have a picture {name}: rename {annotation.footage.name}")
+        taken.add(stem(name).casefold())
         video.pictures.append(name)
         ledger.add(f"images/{video.split}/{name}", content)
         if coco:
@@ -248,7 +184,7 @@ def add_to_dataset(
 ) -> DatasetCounts:
     """A video that is in it already is brought up to date. The folder changes only if all goes well."""
     ledger = Ledger(folder)
-    manifest = _read_manifest(ledger, options.format)
+    manifest = read_manifest(ledger, options.format)
     check_writable(folder / MANIFEST)
     kind, videos = manifest.format, manifest.videos
     known = manifest.classes
@@ -261,7 +197,7 @@ def add_to_dataset(
         raise InputError(f"no frame has all its labels, so there would be {counts}")
     changed = []
     for key, annotation in given.items():
-        video = videos.setdefault(key, _Video(_new_name(annotation, videos.values())))
+        video = videos.setdefault(key, Video(new_prefix(annotation, videos.values())))
         digest = _digest(annotation, frames[key])
         if digest != video.digest or not all(
             (folder / "images" / video.split / each).exists() for each in video.pictures
@@ -270,9 +206,9 @@ def add_to_dataset(
         video.digest = digest
         video.labels = _labels(annotation)
     sizes = {key: len(frames.get(key, video.pictures)) for key, video in videos.items()}
-    _assign_splits(videos, sizes, options.validation)
+    assign_splits(videos, sizes, options.validation)
 
-    earlier = [name for key in changed for name in _files_of(videos[key])]
+    earlier = [name for key in changed for name in files_of(videos[key])]
     ledger.check(earlier)
     leaving = {picture for key in changed for picture in videos[key].pictures}
     cocos = {} if kind in _YOLO_SHAPES else {split: _CocoSplit(ledger, split, leaving) for split in _SPLITS}
@@ -282,8 +218,11 @@ def add_to_dataset(
             ledger.add(yolo.SETTINGS, yolo.settings_text("images/train", "images/val", manifest.classes))
         total = sum(sizes[key] for key in changed)
         done = 0
+        staying = (video for key, video in videos.items() if key not in changed)
+        taken = {stem(picture).casefold() for video in staying for picture in video.pictures}
         for key in changed:
-            for _ in _write_video(ledger, kind, given[key], frames[key], videos[key], cocos.get(videos[key].split)):
+            coco = cocos.get(videos[key].split)
+            for _ in _write_video(ledger, kind, given[key], frames[key], videos[key], coco, taken):
                 done += 1
                 if progress:
                     progress(done, total)

@@ -38,6 +38,8 @@ def label_cell(label: str) -> str:
 def labels_in(block: Block) -> list[str]:
     """Without the apostrophe that guards a formula."""
     texts = block.texts("label")
+    if not block.separator:  # JSON needs no guard
+        return texts
     plain = {text: re.sub("^'(?='*[-=+@])", "", text) for text in set(texts)}
     return [plain[text] for text in texts]
 
