@@ -78,3 +78,5 @@ def test_a_data_set_takes_the_result_that_was_corrected(cli, batch):
     Path("out/a.xml").write_text(Path("out/a.xml").read_text().replace('"cat"', '"dog"'))
     cli("dataset", "out", "-o", "set", check=True)
     assert '0: "dog"' in Path("set/data.yaml").read_text()
+    cli("dataset", "out/a.csv", "-o", "other", check=True)
+    assert '0: "cat"' in Path("other/data.yaml").read_text()

@@ -28,7 +28,7 @@ def videos_in(split):
 def test_videos_are_split_whole_share_one_class_list_and_can_be_added(cli):
     with_result("day1/cam", 8, "Zebra", "ant")
     with_result("day2/cam", 2, "zebra")
-    assert "10 pictures" in cli("dataset", "day1", "day2/cam.mp4", "-o", "set", check=True).err
+    assert "10 pictures" in cli("dataset", "day1", "day2/cam.csv", "-o", "set", check=True).err
     assert videos_in("train") == {"cam"} and [name[:4] for name in videos_in("val")] == ["cam-"]
     assert read_annotation(Path("set"), open_footage("day2/cam.mp4")).rows.table["frame"].tolist() == [0, 1]
     before = contents("set/labels")

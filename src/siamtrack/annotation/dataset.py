@@ -6,12 +6,21 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from siamtrack.annotation.dataset_manifest import MANIFEST, Video, assign_splits, files_of, new_prefix, read_manifest
+from siamtrack.annotation.dataset_manifest import (
+    MANIFEST,
+    Manifest,
+    Video,
+    assign_splits,
+    files_of,
+    new_prefix,
+    read_manifest,
+)
 from siamtrack.annotation.pictures import read_pictures
 from siamtrack.annotation.results import Progress
 from siamtrack.core.errors import InputError, listed
@@ -137,35 +146,54 @@ class _CocoSplit:
             self.objects.append((image.id, coco_object(row, box, annotation.class_of(row.id), track)))
 
 
-def _write_video(
-    ledger: Ledger,
-    kind: str,
-    annotation: Annotation,
-    frames: Array,
-    video: Video,
-    coco: _CocoSplit | None,
-    taken: set[str],
-) -> Iterator[None]:
-    """Yields after each picture. `taken` has the stems of the data set's pictures."""
-    labelled = annotation.seen_by_frame(frames)
-    video.pictures = []
-    for frame, name, content in read_pictures(annotation.footage, frames.tolist()):
-        seen = next(rows for number, rows in labelled if number == frame)
-        name = f"{video.prefix}{name}"
-        if stem(name).casefold() in taken:
-            raise InputError(f"two videos would each have a picture {name}: rename {annotation.footage.name}")
-        taken.add(stem(name).casefold())
-        video.pictures.append(name)
-        ledger.add(f"images/{video.split}/{name}", content)
-        if coco:
-            coco.add(
-                annotation, video, frame, [(row._replace(rle="") if kind == "coco" else row, box) for row, box in seen]
-            )
-        else:
-            ledger.add(f"labels/{video.split}/{stem(name)}.txt", yolo.label_text(annotation, seen, _YOLO_SHAPES[kind]))
-        yield
-    if missing := len(frames) - len(video.pictures):
-        logger.warning("%d frames of %s cannot be read, and are left out", missing, annotation.footage.name)
+class _Writer:
+    """Adds the pictures and labels of the videos that `changed`, in place of their earlier ones."""
+
+    def __init__(self, ledger: Ledger, manifest: Manifest, changed: list[str]) -> None:
+        self._ledger = ledger
+        self._manifest = manifest
+        leaving = {picture for key in changed for picture in manifest.videos[key].pictures}
+        pictures = {picture for video in manifest.videos.values() for picture in video.pictures}
+        self._stems = {stem(picture).casefold() for picture in pictures - leaving}
+        self._shape = _YOLO_SHAPES.get(manifest.format)
+        self._cocos = {} if self._shape else {split: _CocoSplit(ledger, split, leaving) for split in _SPLITS}
+
+    def add(self, video: Video, annotation: Annotation, frames: Array) -> Iterator[None]:
+        """Yields after each picture."""
+        if self._manifest.format in _BOXES_ONLY:
+            annotation = annotation.without_masks()
+        labelled = annotation.seen_by_frame(frames)
+        video.pictures = []
+        for frame, own_name, content in read_pictures(annotation.footage, frames.tolist()):
+            name = video.prefix + own_name
+            if stem(name).casefold() in self._stems:
+                raise InputError(f"two videos would each have a picture {name}: rename {annotation.footage.name}")
+            self._stems.add(stem(name).casefold())
+            video.pictures.append(name)
+            self._ledger.add(f"images/{video.split}/{name}", content)
+            seen = next(rows for number, rows in labelled if number == frame)
+            if self._shape:
+                text = yolo.label_text(annotation, seen, self._shape)
+                self._ledger.add(f"labels/{video.split}/{stem(name)}.txt", text)
+            else:
+                self._cocos[video.split].add(annotation, video, frame, seen)
+            yield
+        if missing := len(frames) - len(video.pictures):
+            logger.warning("%d frames of %s cannot be read, and are left out", missing, annotation.footage.name)
+
+    def finish(self) -> None:
+        for split, coco in self._cocos.items():
+            self._ledger.add(coco.name, coco_text(split, self._manifest.classes, coco.images, coco.objects))
+        self._ledger.add(MANIFEST, msgspec.json.encode(self._manifest))
+
+
+def _bring_up_to_date(video: Video, annotation: Annotation, frames: Array, folder: Path) -> bool:
+    """Note what a video now holds. Returns whether its files must be written."""
+    earlier = video.digest
+    video.digest = _digest(annotation, frames)
+    video.labels = _labels(annotation)
+    is_whole = all((folder / "images" / video.split / picture).exists() for picture in video.pictures)
+    return video.digest != earlier or not is_whole
 
 
 def _by_signature(annotations: Sequence[Annotation], kind: str) -> dict[str, Annotation]:
@@ -186,7 +214,8 @@ def add_to_dataset(
     ledger = Ledger(folder)
     manifest = read_manifest(ledger, options.format)
     check_writable(folder / MANIFEST)
-    kind, videos = manifest.format, manifest.videos
+    kind = manifest.format
+    videos = manifest.videos
     known = manifest.classes
     manifest.classes = _class_list(known, options.classes, annotations)
     given = {key: _in_classes(each, manifest.classes) for key, each in _by_signature(annotations, kind).items()}
@@ -194,41 +223,32 @@ def add_to_dataset(
     counts = DatasetCounts()
     frames = {key: _usable_frames(each, options, kind not in _BOXES_ONLY, counts) for key, each in given.items()}
     if not any(map(len, frames.values())):
-        raise InputError(f"no frame has all its labels, so there would be {counts}")
+        raise InputError(
+            f"no frame has all its labels ({counts.doubtful} are doubtful, {counts.untracked} untracked): "
+            "correct them, or see --min-score and --assume-absent"
+        )
     changed = []
     for key, annotation in given.items():
         video = videos.setdefault(key, Video(new_prefix(annotation, videos.values())))
-        digest = _digest(annotation, frames[key])
-        if digest != video.digest or not all(
-            (folder / "images" / video.split / each).exists() for each in video.pictures
-        ):
+        if _bring_up_to_date(video, annotation, frames[key], folder):
             changed.append(key)
-        video.digest = digest
-        video.labels = _labels(annotation)
     sizes = {key: len(frames.get(key, video.pictures)) for key, video in videos.items()}
     assign_splits(videos, sizes, options.validation)
 
     earlier = [name for key in changed for name in files_of(videos[key])]
     ledger.check(earlier)
-    leaving = {picture for key in changed for picture in videos[key].pictures}
-    cocos = {} if kind in _YOLO_SHAPES else {split: _CocoSplit(ledger, split, leaving) for split in _SPLITS}
+    writer = _Writer(ledger, manifest, changed)
     with ledger.updating(earlier):
-        if not cocos and (manifest.classes != known or not (folder / yolo.SETTINGS).exists()):
+        # Its owner may have added to this file, which is in the way only if it must change.
+        if kind in _YOLO_SHAPES and (manifest.classes != known or not (folder / yolo.SETTINGS).exists()):
             ledger.check([yolo.SETTINGS])
             ledger.add(yolo.SETTINGS, yolo.settings_text("images/train", "images/val", manifest.classes))
         total = sum(sizes[key] for key in changed)
-        done = 0
-        staying = (video for key, video in videos.items() if key not in changed)
-        taken = {stem(picture).casefold() for video in staying for picture in video.pictures}
-        for key in changed:
-            coco = cocos.get(videos[key].split)
-            for _ in _write_video(ledger, kind, given[key], frames[key], videos[key], coco, taken):
-                done += 1
-                if progress:
-                    progress(done, total)
-        for split, coco in cocos.items():
-            ledger.add(coco.name, coco_text(split, manifest.classes, coco.images, coco.objects))
-        ledger.add(MANIFEST, msgspec.json.encode(manifest))
+        pictures = chain.from_iterable(writer.add(videos[key], given[key], frames[key]) for key in changed)
+        for done, _ in enumerate(pictures, 1):
+            if progress:
+                progress(done, total)
+        writer.finish()
     if not any(video.split == "val" and video.pictures for video in videos.values()):
         logger.warning("%s has no pictures to validate on: they must be of another video, so add one", folder)
     counts.pictures = sum(len(videos[key].pictures) for key in given)

@@ -11,13 +11,14 @@ from siamtrack.core.errors import InputError, listed
 from siamtrack.core.ledger import file_digest
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.registry import FORMATS, read_annotation
-from siamtrack.formats.tables import read_table
+from siamtrack.formats.tables import header_of, read_table
 from siamtrack.media import open_footage
 from siamtrack.media.folders import list_files
 from siamtrack.media.video import VIDEO_SUFFIXES
 
 logger = logging.getLogger(__name__)
 _PROJECT = FORMATS["project"].suffix
+_FOOTAGE = {*VIDEO_SUFFIXES, ".tif", ".tiff"}
 _SUFFIXES = ".csv", ".jsonl", ".json", ".xml", ".txt", ".zip"  # those that keep scores come first
 
 
@@ -52,11 +53,21 @@ def _in_folder(folder: Path) -> Iterator[tuple[Path, list[Path]]]:
         yield folder, files
     else:
         inner = sorted(path for path in folder.iterdir() if path.is_dir())
-        for video in [*list_files(folder, {*VIDEO_SUFFIXES, ".tif", ".tiff"}), *inner]:
+        for video in [*list_files(folder, _FOOTAGE), *inner]:
             if files := _beside(video):
                 yield video, files
             elif video.is_file():
                 logger.warning("%s has no finished result beside it, and is left out", video)
+
+
+def _video_of(result: Path) -> Path | None:
+    """The one that its batch names, or else the only one of its name beside it."""
+    videos = {video for video, other in batch_results(result.parent) if other.stem == result.stem}
+    if not videos:
+        videos = {path for path in list_files(result.parent, _FOOTAGE) if result.stem in (path.stem, path.name)}
+    if not videos and result.with_suffix("").is_dir():
+        return result.with_suffix("")
+    return videos.pop() if len(videos) == 1 else None
 
 
 def _candidates(path: Path) -> Iterator[tuple[Path, list[Path]]]:
@@ -65,18 +76,19 @@ def _candidates(path: Path) -> Iterator[tuple[Path, list[Path]]]:
         raise InputError(f"{path} does not exist")
     if path.is_dir():
         yield from _in_folder(path)
-    elif path.suffix == _PROJECT:
-        yield path.with_suffix(""), [path]
-    elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    elif path.suffix.lower() in _FOOTAGE:
+        if files := _beside(path):
+            yield path, files
+    elif path.suffix.lower() in (".csv", ".tsv", ".txt") and "video" in header_of(path):
         for block in read_table(path, ("video", "result")):
-            for row, (video, result) in enumerate(zip(block.texts("video"), block.texts("result"), strict=True)):
-                yield listed_path(block, row, video), [listed_path(block, row, result)]
-    elif files := _beside(path):
-        yield path, files
+            for row, (source, result) in enumerate(zip(block.texts("video"), block.texts("result"), strict=True)):
+                yield listed_path(block, row, source), [listed_path(block, row, result)]
+    elif video := _video_of(path):
+        yield video, [path]
 
 
 def find_annotations(path: Path) -> list[Annotation]:
-    """From a batch's results, a video or a folder of them with results beside, a project, or a list.
+    """From a batch's results, a video or a folder of them with results beside, one result, or a list.
 
     Where the page has a project with targets, that has the corrections, and is taken in place of the result.
     """

@@ -21,7 +21,7 @@ from siamtrack.annotation.results import STANDARD_OUTPUT, WHOLE_FOLDER, Progress
 from siamtrack.core.errors import InputError, Interrupted, RunError, reason
 from siamtrack.core.files import is_special, partial_name, replacing
 from siamtrack.formats.annotation import Annotation
-from siamtrack.formats.rows import Row, RowBuffer
+from siamtrack.formats.rows import Row, RowBuffer, State
 from siamtrack.formats.tabular import CsvLayout
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.tracker import MultiTracker
@@ -157,7 +157,7 @@ class _Job:
             raise self._no_frames()
         outputs = self.outputs
         annotation = replace(self.plan.annotate(self.footage, tracked, self.masks), class_list=tuple(outputs.classes))
-        self.lost = len(annotation.rows.where(annotation.rows.lost))
+        self.lost = len(annotation.rows.where(annotation.rows.table["state"] == State.LOST))
         written = []
         for path in () if self.printing else outputs.results:
             kind = outputs.format_of(path)

@@ -56,4 +56,4 @@ def dataset_command(
     annotations = [annotation for source in sources for annotation in find_annotations(source)]
     annotations += [read_annotation(file, open_footage(video)) for video, file in pairs]
     counts = add_to_dataset(output, annotations, DatasetOptions(**values))
-    click.echo(f"{len(annotations)} videos gave {output} {counts}", err=True)
+    click.echo(f"{output}, from {len(annotations)} videos: {counts}", err=True)

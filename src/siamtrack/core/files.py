@@ -13,6 +13,7 @@ from siamtrack.core.errors import InputError
 
 Rename = Callable[[Path], Path]
 Content = bytes | str | Iterable[str]  # a long text may come in pieces
+_LONGEST_STEM = 228  # bytes, so that a partial name fits a file system's 255
 _FIGURES = ".png", ".pdf", ".svg"
 
 
@@ -87,7 +88,8 @@ def partial_name(path: Path) -> Path:
     if is_special(path):
         return path
     named = path if path.name.strip(".") else path.resolve()
-    return _unused(lambda number: named.with_name(f"{named.stem}.partial{number}{named.suffix}"))
+    stem = os.fsencode(named.stem)[:_LONGEST_STEM].decode(errors="ignore")
+    return _unused(lambda number: named.with_name(f"{stem}.partial{number}{named.suffix}"))
 
 
 def check_writable(path: Path) -> None:
