@@ -89,6 +89,14 @@ def test_every_clip_keeps_the_sound_in_step(tmp_path, source, codec, suffix, fir
         assert length == pytest.approx((65 - first) / 25, abs=0.08) and len(images(clip)) == 65 - first
 
 
+def test_the_sound_of_joined_recordings_goes_on(tmp_path):
+    with_sound(part := tmp_path / "part.ts", "aac")
+    (path := tmp_path / "a.ts").write_bytes(2 * part.read_bytes())
+    write(path, rows_of(range(80, 150)), render=tmp_path / "b.mp4")
+    delay, length = beep_after_flash(tmp_path / "b.mp4")
+    assert abs(delay) < 0.1 and length == pytest.approx(70 / 25, abs=0.1)
+
+
 def test_slow_motion_plays_as_it_did_while_its_rows_have_real_times(cli):
     with_sound(Path("a.mp4"), "aac")
     out = cli("track", "a.mp4", "--box", BOX, "--fps", 250, "--render", "b.mp4", "--model", "nano", check=True).out

@@ -115,3 +115,20 @@ def test_a_damaged_page_is_named_and_the_others_are_read(tmp_path):
     path.write_bytes(data[:12])
     with pytest.raises(InputError, match=r"a\.tif"):
         list(open_footage(path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "axes", "shape"), [("imagej", "CYX", (2,)), ("ome", "CZYX", (2, 1)), ("ome", "ZYX", (2,))]
+)
+def test_a_folder_with_a_file_for_each_moment(tmp_path, kind, axes, shape):
+    for number, moment in enumerate(stack(3, *shape)):
+        tifffile.imwrite(tmp_path / f"t{number}.tif", moment, metadata={"axes": axes}, **{kind: True})
+    expected = [[2 * n, 2 * n + 1, 0] if "C" in axes else [2 * n + 1] * 3 for n in range(3)]
+    assert colours(open_footage(tmp_path)) == expected
+
+
+def test_a_stack_among_single_pictures_is_not_taken_for_one(tmp_path):
+    tifffile.imwrite(tmp_path / "1.tif", stack(1)[0])
+    tifffile.imwrite(tmp_path / "2.tif", stack(5))
+    with pytest.raises(InputError, match=r"2\.tif has several pages"):
+        list(open_footage(tmp_path))

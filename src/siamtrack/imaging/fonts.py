@@ -40,6 +40,11 @@ def _lacking(path: str, letters: set[str]) -> set[str]:
 
 
 @lru_cache(1024)
+def _warn_once(letters: str) -> None:
+    logger.warning("no installed font has the letters %s: install one that does, such as Noto", letters)
+
+
+@lru_cache(1024)
 def families_for(text: str) -> list[str]:
     """Font families that together have all the letters of a text, if any do."""
     families = [DEFAULT_FAMILY]
@@ -52,8 +57,7 @@ def families_for(text: str) -> list[str]:
         # One font for as many letters as possible, so that a word keeps one look.
         best = min(left_by, key=lambda family: len(left_by[family] & lacking))
         if lacking <= left_by[best]:
-            letters_shown = "".join(sorted(lacking))
-            logger.warning("no installed font has the letters %s: install one that does, such as Noto", letters_shown)
+            _warn_once("".join(sorted(lacking)))
             break
         families.append(best)
         lacking = lacking & left_by[best]

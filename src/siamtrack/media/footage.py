@@ -1,6 +1,5 @@
 """What all sources of frames share."""
 
-import pickle
 import tempfile
 from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -14,11 +13,13 @@ from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Image
 from siamtrack.imaging.picture import Picture
 from siamtrack.media.originals import Original
+from siamtrack.media.spill import Slot, Spill, spilled_size
 
 T = TypeVar("T")
 DEFAULT_FPS = 30.0
 WATCHABLE_FPS = 1, 240
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
+_LEAST_GROUP = 32  # frames that are worth opening a video again for
 OnDamage = Callable[[str], None]  # is called with a message about frames that cannot be read
 
 
@@ -136,21 +137,25 @@ class Footage:
     def backwards(self, start: int, stop: int, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         """The same frames as `frames`, last first.
 
-        A video decodes only forwards, so each group of frames waits in a temporary file and not in memory.
+        A video decodes only forwards, so each group of frames waits in a temporary file and not in memory. The group
+        before it is decoded meanwhile, a frame for each one that is given, which keeps the decoder and the caller busy.
         """
         first = next(self.frames(on_damage=ignore))
-        most = max(1, SPILL_BYTES // len(pickle.dumps(first._replace(original=None))))
-        while stop > start:
-            begin = max(start, stop - most, self.entry(max(0, stop - 32)))
-            with tempfile.TemporaryFile() as file:
-                places = []
+        most = max(1, SPILL_BYTES // spilled_size(first._replace(original=None)))
+        with tempfile.TemporaryFile() as file:
+            spill = Spill(file)
+            ready: list[Slot] = []
+            while stop > start:
+                begin = max(start, stop - most, self.entry(max(0, stop - _LEAST_GROUP)))
+                coming = []
                 for frame in self.frames(begin, stop, on_damage):
-                    places.append(file.tell())
-                    pickle.dump(frame._replace(original=None), file, pickle.HIGHEST_PROTOCOL)
-                for place in reversed(places):
-                    file.seek(place)
-                    yield pickle.load(file)
-            stop = begin
+                    if ready:
+                        yield spill.take(ready.pop())
+                    coming.append(spill.put(frame._replace(original=None)))
+                yield from map(spill.take, reversed(ready))
+                ready = coming
+                stop = begin
+            yield from map(spill.take, reversed(ready))
 
 
 def read_ahead(frames: Iterator[T], depth: int = 3) -> Generator[T, None, None]:

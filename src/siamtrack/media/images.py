@@ -41,10 +41,10 @@ class _Still:
         return str(self.path)
 
     def channels(self, number: int) -> list[Array]:
-        return [decode_pixels(self.path.read_bytes(), self.path)]
+        return [decode_pixels(self.path.read_bytes(), self.path, single=True)]
 
 
-def _open_stack(path: Path) -> "TiffStack | None":
+def _open_stack(path: Path, alone: bool) -> "TiffStack | None":
     """None unless the file is a TIFF."""
     if path.suffix.lower() not in TIFF_SUFFIXES:
         return None
@@ -53,7 +53,7 @@ def _open_stack(path: Path) -> "TiffStack | None":
             return None
     from siamtrack.media.tiff import TiffStack
 
-    return TiffStack(path)
+    return TiffStack(path, alone)
 
 
 class ImageFiles(Footage):
@@ -72,7 +72,7 @@ class ImageFiles(Footage):
     @cached_property
     def _first_stack(self) -> "TiffStack | None":
         """The first file, if it has several pages. Only then are all files opened, to count theirs."""
-        stack = _open_stack(self.paths[0])
+        stack = _open_stack(self.paths[0], alone=len(self.paths) == 1)
         if stack is None or (self._is_folder and stack.layout.size == 1):
             return None
         return stack
@@ -87,7 +87,7 @@ class ImageFiles(Footage):
         for path in self.paths:
             if path.resolve() in covered:
                 continue
-            stack = self._first_stack if path == self.paths[0] else _open_stack(path)
+            stack = self._first_stack if path == self.paths[0] else _open_stack(path, alone=False)
             if stack is None:
                 places.append((_Still(path), 0))
             else:

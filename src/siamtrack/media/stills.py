@@ -63,13 +63,13 @@ def _decode(data: bytes, origin: object) -> Array:
         return upright(array, picture.getexif().get(ORIENTATION, 1))
 
 
-def decode_pixels(data: bytes, origin: object) -> Array:
-    """Grey or RGB at the picture's own depth, upright and without alpha."""
+def decode_pixels(data: bytes, origin: object, single: bool = False) -> Array:
+    """Grey or RGB at the picture's own depth, upright and without alpha. `single` refuses a TIFF of several pages."""
     try:
         if is_tiff(data):
             from siamtrack.media.tiff import decode_tiff
 
-            return decode_tiff(data, origin)
+            return decode_tiff(data, origin, single)
         return _decode(data, origin)
     except InputError:
         raise

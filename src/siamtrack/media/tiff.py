@@ -64,9 +64,12 @@ def _read_page(page: Any, origin: object) -> Array:
     return _shown(page.asarray(), page.keyframe)
 
 
-def decode_tiff(data: bytes, origin: object) -> Array:
-    """The first page."""
+def decode_tiff(data: bytes, origin: object, single: bool) -> Array:
+    """The first page, which with `single` must be the only one."""
     with _readable(origin), tifffile.TiffFile(io.BytesIO(data)) as file:
+        whole = (page for page in file.pages[1:] if not (page.keyframe.is_reduced or page.keyframe.is_mask))
+        if single and next(whole, None) is not None:
+            raise InputError(f"{origin} has several pages, but the first file in its folder has one")
         return _read_page(file.pages.first, origin)
 
 
@@ -120,7 +123,7 @@ def _described_series(file: Any) -> Any:
     return series
 
 
-def _arrange(series: Any) -> Array:
+def _arrange(series: Any, alone: bool) -> Array:
     """The numbers of a series' pages, as frames x channels x slices."""
     sizes = dict(enumerate(series.shape))
     axes = series.axes
@@ -130,8 +133,12 @@ def _arrange(series: Any) -> Array:
     axes = axes[: len(sizes)]
     numbers = np.arange(count).reshape(*sizes.values(), 1, 1)
     others = [place for place, axis in enumerate(axes) if axis != "C"]
-    # Programs call the frames of a plain stack slices, or nothing, or even channels.
-    time = axes.index("T") if "T" in axes else next(iter(others), 0)
+    if "T" in axes:
+        time = axes.index("T")
+    elif not alone and (not others or series.kind == "ome"):  # one moment of a recording that has a file for each
+        time = -2
+    else:  # programs call the frames of a plain stack slices, or nothing, or even channels
+        time = next(iter(others), 0)
     channel = axes.index("C") if "C" in axes and axes.index("C") != time else -1
     numbers = np.moveaxis(numbers, (time, channel), (0, 1))
     return numbers.reshape(*numbers.shape[:2], -1)
@@ -140,7 +147,8 @@ def _arrange(series: Any) -> Array:
 class TiffStack:
     """The frames of one TIFF file. It is open only while one is read, and any thread may read."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, alone: bool = True) -> None:
+        """Unless it is `alone`, the file is one of several in a recording."""
         self.path = path
         self._lock = threading.Lock()
         with _readable(path), tifffile.TiffFile(path) as file:
@@ -153,7 +161,7 @@ class TiffStack:
                 self.layout = np.array(whole or range(len(pages))).reshape(-1, 1, 1)
             else:
                 self._pages = list(self._series)
-                self.layout = _arrange(self._series)
+                self.layout = _arrange(self._series, alone)
             self.page_count = len(file.pages)
         # The metadata of one file may describe a recording that goes on in others.
         self.files = {Path(page.parent.filehandle.path).resolve() for page in self._first_pages()}
