@@ -64,11 +64,15 @@ def _read_page(page: Any, origin: object) -> Array:
     return _shown(page.asarray(), page.keyframe)
 
 
+def _is_frame(page: Any) -> bool:
+    """Whether a page is no thumbnail or mask of another."""
+    return not page.keyframe.is_reduced and not page.keyframe.is_mask
+
+
 def decode_tiff(data: bytes, origin: object, single: bool) -> Array:
     """The first page, which with `single` must be the only one."""
     with _readable(origin), tifffile.TiffFile(io.BytesIO(data)) as file:
-        whole = (page for page in file.pages[1:] if not (page.keyframe.is_reduced or page.keyframe.is_mask))
-        if single and next(whole, None) is not None:
+        if single and any(map(_is_frame, file.pages[1:])):
             raise InputError(f"{origin} has several pages, but the first file in its folder has one")
         return _read_page(file.pages.first, origin)
 
@@ -157,7 +161,7 @@ class TiffStack:
             if self._series is None:
                 pages: list[Any] = [file.pages.get(number) for number in range(len(file.pages))]
                 self._pages = pages
-                whole = [number for number, page in enumerate(pages) if not page.is_reduced and not page.is_mask]
+                whole = [number for number, page in enumerate(pages) if _is_frame(page)]
                 self.layout = np.array(whole or range(len(pages))).reshape(-1, 1, 1)
             else:
                 self._pages = list(self._series)

@@ -90,7 +90,7 @@ class View:
             self.usable[top:bottom, left:right] = False
         half = self.grey[::2, ::2]
         taper = np.outer(*(np.hanning(side).astype(np.float32) for side in half.shape))
-        self._half_shape = half.shape
+        self._half_shape = half.shape[0], half.shape[1]
         self._spectrum = fft.rfft2((half - half.mean()) * taper)
 
     def shift_from(self, earlier: "View") -> Array:
@@ -98,7 +98,7 @@ class View:
         cross = self._spectrum * earlier._spectrum.conj()
         strength = np.abs(cross)
         surface = fft.irfft2(cross / (strength + 0.01 * strength.mean() + 1e-9), self._half_shape)
-        height, width = surface.shape
+        height, width = self._half_shape
         down, across = divmod(int(fft.fftshift(surface).argmax()), width)
         return similarity(1, 2 * complex(across - width // 2, down - height // 2))
 
