@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -120,9 +121,12 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def _entry(
-    frame: int, fields: list[str], widths: set[int], names: dict[int, str] | None, size: tuple[int, int]
+    frame: int, fields: list[str], widths: Callable[[], set[int]], names: dict[int, str] | None, size: tuple[int, int]
 ) -> Entry:
-    """`widths` are the counts of values on all lines. Ultralytics may end a line with a score, an id or both."""
+    """Ultralytics may end a line with a score, an id or both.
+
+    `widths` gives the counts of values on all lines, which tell such a box from a triangle.
+    """
     values = [value for value in map(as_number, fields) if value is not None and abs(value) < 1e9]
     if len(values) < max(len(fields), 5):
         raise ValueError(f"expected a class and four or more numbers, got {' '.join(fields)[:60]!r}")
@@ -130,7 +134,7 @@ def _entry(
     if kind % 1 or kind < 0 or (names is not None and kind not in names):
         raise ValueError(f"there is no class {fields[0]}")
     label = f"class {kind:g}" if names is None else names[int(kind)]
-    count = 4 if max(widths) <= 7 or len(numbers) < 6 else len(numbers) // 2 * 2
+    count = 4 if len(numbers) < 6 or max(widths()) <= 7 else len(numbers) // 2 * 2
     numbers, extras = numbers[:count], numbers[count:]
     if max(map(abs, numbers)) > _OVERHANG:
         raise ValueError("YOLO's numbers are fractions of the picture's size, not pixels")
@@ -143,7 +147,7 @@ def _entry(
         box, rle = Box((x - w / 2) * width, (y - h / 2) * height, w * width, h * height), ""
     else:
         points = np.reshape(numbers, (-1, 2)) * size
-        rotated = widths <= {9, 10}
+        rotated = widths() <= {9, 10}
         box, rle = bounds(points), "" if rotated else encode_mask(filled([points], size))
     return Entry(frame, frame, target, box, label, score, state_by_score(score), rle)
 
@@ -153,7 +157,7 @@ def read_yolo(path: Path, footage: Footage) -> Annotation:
     folder, settings = (path, None) if path.is_dir() else (path.parent, path)
     names = _class_names(folder, settings)
     frames = find_frames(map(str, label_files(folder)), footage, path)
-    widths = {len(fields) for file in frames for _, fields in _lines(Path(file))}
+    widths = cache(lambda: {len(fields) for file in frames for _, fields in _lines(Path(file))})
     collector = Collector(path, footage, "frame")
     for file, frame in frames.items():
         for line, fields in _lines(Path(file)):
