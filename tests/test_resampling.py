@@ -66,7 +66,7 @@ def test_the_matchers_find_a_known_shift():
     assert np.unravel_index(errors.argmin(), errors.shape) == (13, 25)
     assert errors[2, 3] == pytest.approx(np.square(scene[2:22, 3:23] - patch.astype(float)).sum(), rel=1e-4)
     grey = scene[..., 0].astype(np.float32)
-    matches = matching.normalised_correlation(grey[10:38, 20:48], 3 * grey[13:33, 25:45] + 9)
+    matches = matching.Pattern(3 * grey[13:33, 25:45] + 9).correlations(grey[10:38, 20:48])
     assert matches[3, 5] == pytest.approx(1, abs=1e-4) and np.sort(matches, None)[-2] < 0.3
     spectra = [matching.phase_spectrum(each) for each in (grey[5:53, 9:73], grey[7:55, 4:68])]
     assert matching.phase_correlation(*spectra)[0] == pytest.approx([5, -2], abs=0.3)

@@ -32,4 +32,5 @@ class OnnxEngine(Reloadable):
         return self._template.run(None, {each.name: inputs[each.name] for each in self._template.get_inputs()})[0][0]
 
     def search(self, crop: Image, template: Array) -> Response:
-        return Response(*(each[0] for each in self._search.run(None, {"crop": crop[None], "template": template[None]})))
+        outputs = self._search.run(Response._fields, {"crop": crop[None], "template": template[None]})
+        return Response(*(each[0] for each in outputs))

@@ -1,22 +1,46 @@
 """Find where one small image lies in another."""
 
+from functools import cache
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from siamtrack.core.geometry import Array
 
 _NEAR = np.arange(-2, 3)  # the cells round a peak that refine its position
 
 
-def normalised_correlation(area: Array, patch: Array) -> Array:
-    """The correlation coefficient of a grey patch with each place in a slightly larger area. It is 0 on flat ones."""
-    windows = sliding_window_view(area - area.mean(), patch.shape)
-    rows = windows.reshape(-1, patch.size)
-    centred = (patch - patch.mean()).ravel()
-    sums = rows @ np.ones(patch.size, np.float32)
-    energies = np.einsum("ij,ij->i", rows, rows) - sums**2 / patch.size
-    norms = np.sqrt(np.maximum(energies * (centred @ centred), 1))
-    return (rows @ centred / norms).reshape(windows.shape[:2])
+@cache
+def _running_sums(length: int, window: int) -> Array:
+    """A matrix whose rows each add up `window` neighbours among `length` values."""
+    places = length - window + 1
+    return np.tri(places, length, window - 1, np.float32) - np.tri(places, length, -1, np.float32)
+
+
+@cache
+def _windows(side: int, places: int) -> Array:
+    """Where a row of `side` values lies in a longer one, at each of `places` offsets."""
+    return np.arange(places)[:, None] + np.arange(side)
+
+
+class Pattern:
+    """A square grey patch, ready to be looked for in areas that are a little larger."""
+
+    def __init__(self, patch: Array) -> None:
+        centred = patch - patch.sum() / patch.size
+        self.side = len(patch)
+        self._unit = centred / np.sqrt(max(np.vdot(centred, centred), 1))
+
+    def correlations(self, area: Array) -> Array:
+        """The correlation coefficient at each place in a square area. It is 0 where either is flat."""
+        area = area - area[0, 0]  # which keeps the sums small
+        adder = _running_sums(len(area), self.side)
+        sums = adder @ area @ adder.T
+        energies = adder @ (area * area) @ adder.T - sums * sums / self.side**2
+        # Each band of rows against each column of the patch, and then the sums along that table's diagonals.
+        offsets = _windows(self.side, len(adder))
+        products = self._unit.T @ area[offsets]
+        cross = products[:, offsets[0], offsets].sum(2)
+        return cross / np.sqrt(np.maximum(energies, 1))
 
 
 def squared_differences(area: Array, patch: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, Image, crop_window, mean_colour
 from siamtrack.imaging.levels import Levels
-from siamtrack.imaging.resampling import halve, resample
+from siamtrack.imaging.resampling import halve, resample, thumbnail
 
 LARGEST_SIDE = 16384
 OVERVIEW = 64, 48
@@ -81,6 +81,10 @@ class ArrayPicture(Picture):
     def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
         padding = (*(fill[::-1] if self._bgr else fill), 0)[: self._array.shape[2]]
         return self._as_rgb(resample(self._array, window, size, padding))
+
+    @cached_property
+    def overview(self) -> Image:
+        return self._as_rgb(thumbnail(self._array, OVERVIEW))
 
     def rgb(self) -> Image:
         return self._as_rgb(self._array)

@@ -5,7 +5,7 @@ The work is done by ONNX Runtime's Resize, which reads eight-bit pixels in place
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -85,3 +85,19 @@ def halve(array: Array) -> Array:
     """A uint8 array (H, W, C) at half its size, each pixel the mean of four."""
     height, width, channels = array.shape
     return resample(array, Box(0, 0, width, height), (width // 2, height // 2), (0,) * channels)
+
+
+@lru_cache(8)
+def _thumbnail_places(shape: tuple[int, ...], size: tuple[int, int]) -> Array:
+    """(4, h, w, C): where the four samples of each of a thumbnail's values lie in a flat array."""
+    height, width, channels = shape
+    rows = ((np.arange(2 * size[1]) + 0.5) * height / (2 * size[1])).astype(np.intp)
+    columns = ((np.arange(2 * size[0]) + 0.5) * width / (2 * size[0])).astype(np.intp)
+    places = (rows[:, None] * width + columns)[..., None] * channels + np.arange(channels)
+    return np.stack([places[down::2, across::2] for down in (0, 1) for across in (0, 1)])
+
+
+def thumbnail(array: Array, size: tuple[int, int]) -> Array:
+    """A whole uint8 array (H, W, C) at a small size. Each pixel is the mean of four, with no interpolation."""
+    sums = array.take(_thumbnail_places(array.shape, size)).sum(0, dtype=np.uint16)
+    return ((sums + 2) // 4).astype(np.uint8)

@@ -4,7 +4,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, crop_window
 from siamtrack.core.spec import Settings
-from siamtrack.imaging.matching import normalised_correlation
+from siamtrack.imaging.matching import Pattern
 from siamtrack.imaging.picture import Picture
 
 
@@ -26,13 +26,13 @@ class Patch:
         self._scale = settings.patch.side / size
         self._centre = centre
         self._step = step
-        self._pixels = _grey(picture, centre, self._scale, settings.patch.side)
+        self._pattern = Pattern(_grey(picture, centre, self._scale, settings.patch.side))
 
     def follow(self, picture: Picture) -> Array | None:
         """The target's centre in the next frame, if it has kept its course and looks all but unchanged."""
         reach = self._settings.patch.reach
-        area = _grey(picture, self._centre + self._step, self._scale, len(self._pixels) + 2 * reach)
-        matches = normalised_correlation(area, self._pixels)
+        area = _grey(picture, self._centre + self._step, self._scale, self._pattern.side + 2 * reach)
+        matches = self._pattern.correlations(area)
         y, x = divmod(int(matches.argmax()), len(matches))
         on_rim = x in (0, 2 * reach) or y in (0, 2 * reach)
         if on_rim or matches[y, x] < self._settings.coast_match:

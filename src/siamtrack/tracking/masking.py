@@ -13,7 +13,7 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, Box, carried, iou
 from siamtrack.core.masks import Mask
-from siamtrack.imaging.matching import normalised_correlation
+from siamtrack.imaging.matching import Pattern
 from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.memory import Memory
 from siamtrack.segmenter.model import Crop, Segmenter
@@ -51,7 +51,7 @@ class MaskBranch:
         self._given_box = box
         self._given_mask_box = segment.box or box
         self._siamese_box = box
-        self._thumbnail = _thumbnail(scene.picture, box)
+        self._pattern = Pattern(_thumbnail(scene.picture, box))
         self._skipped = 0
         self._sure = True
         self._remembered = 0
@@ -86,7 +86,7 @@ class MaskBranch:
             result = Result(last, proposal.score, True) if proposal.lost else proposal
         self._skipped = 0
         self._sure = seen.sure
-        self._thumbnail = _thumbnail(scene.picture, result.box)
+        self._pattern = Pattern(_thumbnail(scene.picture, result.box))
         self.result = self._with_mask(result, seen.segment, scene)
 
     def _can_skip(self, picture: Picture, expected: Box, proposal: Result) -> bool:
@@ -97,7 +97,7 @@ class MaskBranch:
             return self._skipped < settings.unsure_skip
         if proposal.score < settings.steady_score:
             return False
-        match = normalised_correlation(_thumbnail(picture, expected), self._thumbnail).item()
+        match = self._pattern.correlations(_thumbnail(picture, expected)).item()
         return match > (settings.steady_match if self._skipped else settings.sudden_match)
 
     def _observe(self, picture: Picture, last: Box, expected: Box) -> Observation:
