@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 from siamtrack import InputError, Tracker
 from siamtrack.core.geometry import iou
-from siamtrack.zoo import SHIPPED, model_names
+from siamtrack.zoo import SHIPPED, find_model, model_names
 
 WITH_WEIGHTS = ["base", "nano", "siamot", "siamrfl"]
 
@@ -163,3 +165,38 @@ def test_a_model_saved_before_the_newer_settings_existed_still_flags_and_recover
         Tracker(folder), [frame * (number != 5) for number, frame in enumerate(clip.frames)], clip.boxes[0]
     )
     assert [number for number, result in enumerate(results) if result.lost] == [5]
+
+
+@pytest.mark.parametrize("name", ["base", "nano", "siamot"])
+def test_a_copy_carries_on_with_the_same_boxes(clip, name):
+    tracker = Tracker(name)
+    follow(tracker, [*clip.frames[:5], *[0 * clip.frames[0]] * 9], clip.boxes[0])  # so it is copied while searching
+    twins = tracker, copy.deepcopy(tracker), pickle.loads(pickle.dumps(tracker))
+    runs = [[each.update(frame) for frame in clip.frames[5:12]] for each in twins]
+    assert runs[0] == runs[1] == runs[2]
+
+
+def test_a_correction_on_a_hidden_target_forgets_nothing(tracker, clip):
+    follow(tracker, clip.frames[:5], clip.boxes[0])
+    for number in range(5, 10):
+        hidden = np.roll(clip.frames[number], 180, 0)
+        tracker.update(hidden)
+        assert tracker.correct(hidden, clip.boxes[number]) == (tuple(clip.boxes[number]), 1, False)
+    assert iou([tracker.update(frame).box for frame in clip.frames[10:]], clip.boxes[10:]).min() > 0.6
+
+
+def test_changes_apply_to_a_model_that_was_found_before(tmp_path):
+    tracker = Tracker(find_model("nano"), settings={"coast": 0, "search": {"delay": 9}})
+    assert tracker.spec.settings.coast == 0 and tracker.spec.settings.search.delay == 9
+    with pytest.raises(InputError, match="do not exist"):
+        Tracker(find_model("nano"), weights=tmp_path / "none.safetensors")
+
+
+def test_running_a_checkpoint_leaves_pytorchs_threads_alone(clip):
+    import torch
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(3)
+    follow(Tracker("nano", weights="nano", threads=1), clip.frames[:2], clip.boxes[0])
+    assert torch.get_num_threads() == 3
+    torch.set_num_threads(usual)

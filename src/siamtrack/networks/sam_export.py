@@ -146,12 +146,12 @@ def _quantise(graph: onnx.GraphProto) -> None:
     graph.initializer.append(numpy_helper.from_array(np.array(_LARGEST_WEIGHT, np.float32), "int8.max"))
 
 
-def sam_graphs(sam: Any, weights: Path, int8: bool = True) -> dict[str, bytes]:
+def sam_graphs(sam: Any, weights: Path) -> dict[str, bytes]:
     graphs = {}
     for name in STEPS:
         model = _trace(sam, name)
         _drop_weights(model.graph, _byte_ranges(weights))
-        if int8 and name in _QUANTISED:
+        if name in _QUANTISED:
             _quantise(model.graph)
         if "com.microsoft" not in {each.domain for each in model.opset_import}:
             model.opset_import.append(helper.make_opsetid("com.microsoft", 1))

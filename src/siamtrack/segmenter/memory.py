@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from siamtrack.core.geometry import Array
 
-_PROMPTED_AGE = 6  # the time code that SAM 2 gives to a frame with a prompt
+PROMPTED_AGE = 6  # the time code that SAM 2 gives to a frame with a prompt
 _POINTER_SPAN = 15  # the age at which a pointer's time code is 1
 
 
@@ -52,7 +52,7 @@ class Memory:
     def inputs(self) -> dict[str, Array]:
         """Those of the step `attend`."""
         entries = [*self._prompted, *self._recent]
-        ages = [_PROMPTED_AGE] * len(self._prompted) + list(range(len(self._recent)))
+        ages = [PROMPTED_AGE] * len(self._prompted) + list(range(len(self._recent)))
         return {
             "memory": np.concatenate([entry.values for entry in entries]),
             "cells": np.concatenate([entry.cells for entry in entries]).astype(np.int64),

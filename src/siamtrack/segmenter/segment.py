@@ -66,6 +66,10 @@ class Segment:
         gaps = x, y, size[0] - x - w, size[1] - y - h
         return any(gap > 1 and rim.max() > 0 for rim, gap in zip(rims, gaps, strict=True))
 
+    def binary(self) -> "Segment":
+        """With no doubt about any pixel, which is how SAM 2 remembers a mask that was prompted."""
+        return replace(self, logits=self.logits * 1000)
+
     def within(self, box: Box) -> "Segment":
         """Without what lies outside a box."""
         shares = (np.arange(len(self.logits)) + 0.5) / len(self.logits)

@@ -5,7 +5,6 @@ when it is sure, it has the larger say in the box, and a Siamese branch that has
 """
 
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -47,7 +46,7 @@ class MaskBranch:
 
     def prompt(self, scene: Scene, box: Box, crop: Crop, segment: Segment, mask: Mask | None) -> None:
         """Go on from a box that the user gave, and the object in it."""
-        self._memory.add_prompted(self._segmenter.remember(crop, replace(segment, logits=20 * segment.logits)))
+        self._memory.add_prompted(self._segmenter.remember(crop, segment.binary()))
         self._given_box = box
         self._given_mask_box = segment.box or box
         self._siamese_box = box
