@@ -103,7 +103,9 @@ class SegmenterSettings(Config, frozen=True):
     sure_quality: Share = 0.4  # the predicted IoU from which a mask is used
     learn_quality: Share = 0.6  # and from which it is remembered, and may correct the Siamese branch
     continuity: Weight = 0.3  # the weight of a mask's overlap with the expected box, beside its predicted IoU
-    box_weight: Share = 0.7  # the mask's share in the box, where the branches agree
+    largest_offset: Share = 0.05  # of the user's box from the first mask, in its sizes, that is carried along
+    largest_growth: Positive = 1.8  # of the box's area in one pass, while the Siamese branch is sure
+    box_weight: Share = 0.9  # times its predicted IoU: the mask's share in the box, where the branches agree
     agreement: Share = 0.3  # the overlap at which they do
     correction_overlap: Share = 0.5  # under which the Siamese branch is put back on the mask
     # For boxes alone:

@@ -59,7 +59,7 @@ def sample_crops(side: int) -> tuple[list[Array], Box]:
 def export_segmenter(weights: Path, side: int, folder: Path) -> float:
     """Write the graphs. Returns the least IoU of their masks with transformers'."""
     sam = load_sam(weights, side)
-    for step, graph in sam_graphs(sam, weights).items():
+    for step, graph in sam_graphs(sam).items():
         write_file(folder / SEGMENTER_GRAPHS[step], graph)
     segmenter = Segmenter(OnnxSteps(folder, weights, cores()), side, SegmenterSettings())
     crops, box = sample_crops(side)

@@ -1,14 +1,12 @@
 """Export SAM 2.1's steps as ONNX graphs that hold no weights.
 
-A graph points to the tensors that it needs in the published file. All that is derived from them, their eight-bit form
+A graph names the tensors that it needs of the published file. All that is derived from them, their eight-bit form
 included, is a part of the graph that ONNX Runtime computes once, as it loads it.
 """
 
 import inspect
 import io
-import json
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,28 +74,17 @@ def _trace(sam: Any, name: str) -> onnx.ModelProto:
     return onnx.load_from_string(file.getvalue())
 
 
-def _byte_ranges(weights: Path) -> dict[str, range]:
-    """Where each tensor lies in a safetensors file, which starts with its header's length and then the header."""
-    with weights.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        start = file.tell()
-    header.pop("__metadata__", None)
-    return {name: range(*(start + offset for offset in entry["data_offsets"])) for name, entry in header.items()}
-
-
-def _drop_weights(graph: onnx.GraphProto, published: dict[str, range]) -> None:
+def _drop_weights(graph: onnx.GraphProto, published: set[str]) -> None:
     """Leave a reference to the published tensor in place of each weight."""
     names = {tensor.name for tensor in graph.initializer}
     inputs = [each for each in graph.input if each.name not in names]
     del graph.input[:]
     graph.input.extend(inputs)
     for tensor in graph.initializer:
-        if place := published.get(tensor.name.removeprefix("sam.")):
+        if tensor.name.removeprefix("sam.") in published:
             tensor.ClearField("raw_data")
             tensor.data_location = onnx.TensorProto.EXTERNAL
             tensor.external_data.add(key="location", value=SEGMENTER_WEIGHTS_FILE)
-            tensor.external_data.add(key="offset", value=str(place.start))
-            tensor.external_data.add(key="length", value=str(len(place)))
 
 
 def _eight_bit_product(x: str, weight: str, bias: str, name: str) -> list[onnx.NodeProto]:
@@ -146,11 +133,11 @@ def _quantise(graph: onnx.GraphProto) -> None:
     graph.initializer.append(numpy_helper.from_array(np.array(_LARGEST_WEIGHT, np.float32), "int8.max"))
 
 
-def sam_graphs(sam: Any, weights: Path) -> dict[str, bytes]:
+def sam_graphs(sam: Any) -> dict[str, bytes]:
     graphs = {}
     for name in STEPS:
         model = _trace(sam, name)
-        _drop_weights(model.graph, _byte_ranges(weights))
+        _drop_weights(model.graph, set(sam.state_dict()))
         if name in _QUANTISED:
             _quantise(model.graph)
         if "com.microsoft" not in {each.domain for each in model.opset_import}:

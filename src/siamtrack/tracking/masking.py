@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, carried, iou
+from siamtrack.core.geometry import Array, Box, carried, clamp, iou
 from siamtrack.core.masks import Mask
 from siamtrack.imaging.matching import Pattern
 from siamtrack.imaging.picture import Picture
@@ -24,6 +24,14 @@ from siamtrack.tracking.target import Target
 
 def _thumbnail(picture: Picture, box: Box) -> Array:
     return picture.sample_grey(box, (48, 48)).reshape(24, 2, 24, 2).mean((1, 3))
+
+
+def _margins_only(box: Box, mask_box: Box, largest_offset: float) -> Box:
+    """A box round a first mask, without a gap on one side alone. That is a part which the mask missed."""
+    offset = box.centre - mask_box.centre
+    kept = clamp(offset, -largest_offset * mask_box.size, largest_offset * mask_box.size)
+    size = np.maximum(box.size - 2 * np.abs(offset - kept), np.minimum(mask_box.size, box.size))
+    return Box.around(mask_box.centre + kept, size)
 
 
 class Observation(NamedTuple):
@@ -47,8 +55,8 @@ class MaskBranch:
     def prompt(self, scene: Scene, box: Box, crop: Crop, segment: Segment, mask: Mask | None) -> None:
         """Go on from a box that the user gave, and the object in it."""
         self._memory.add_prompted(self._segmenter.remember(crop, segment.binary()))
-        self._given_box = box
         self._given_mask_box = segment.box or box
+        self._given_box = _margins_only(box, self._given_mask_box, self._settings.largest_offset)
         self._siamese_box = box
         self._pattern = Pattern(_thumbnail(scene.picture, box))
         self._skipped = 0
@@ -69,12 +77,13 @@ class MaskBranch:
             self._skipped += 1
             self.result = Result(expected, proposal.score, proposal.lost)
             return
-        seen = self._observe(scene.picture, last, expected)
+        seen = self._observe(scene.picture, last, expected, proposal)
         if seen.sure:
             box = self._as_given(seen.segment)
             overlap = 0.0 if proposal.lost else float(iou(box, proposal.box))
             if overlap > settings.agreement:
-                box = Box(*np.average([box, proposal.box], 0, [settings.box_weight, 1 - settings.box_weight]).tolist())
+                weight = settings.box_weight * seen.segment.quality
+                box = Box(*np.average([box, proposal.box], 0, [weight, 1 - weight]).tolist())
             result = Result(box, max(proposal.score, seen.segment.quality), False)
             if seen.segment.quality > settings.learn_quality:
                 self._remember(seen)
@@ -99,7 +108,7 @@ class MaskBranch:
         match = self._pattern.correlations(_thumbnail(picture, expected)).item()
         return match > (settings.steady_match if self._skipped else settings.sudden_match)
 
-    def _observe(self, picture: Picture, last: Box, expected: Box) -> Observation:
+    def _observe(self, picture: Picture, last: Box, expected: Box, proposal: Result) -> Observation:
         """One pass or, where the first may have been in the wrong place, two."""
         settings = self._settings
         if not self._sure:
@@ -110,9 +119,24 @@ class MaskBranch:
             first = self._segment(picture, last, settings.context)
             if not first.sure:
                 return self._segment(picture, expected, settings.context)
+        if proposal.score > settings.steady_score and self._has_spilled(first, expected):
+            return self._outline(first, expected)
         if first.sure and first.segment.cut_off(picture.size):
             return self._segment(picture, self._as_given(first.segment), settings.context)
         return first
+
+    def _has_spilled(self, seen: Observation, expected: Box) -> bool:
+        """Whether the mask has suddenly taken in much more, as when that of a head runs on to the body."""
+        if not seen.sure:
+            return False
+        box = self._as_given(seen.segment)
+        return box.w * box.h > self._settings.largest_growth * expected.w * expected.h
+
+    def _outline(self, seen: Observation, box: Box) -> Observation:
+        """What is in the Siamese branch's box, in place of what the segmenter made of the crop."""
+        mask_box = carried(box, self._given_box, self._given_mask_box)
+        segment = self._segmenter.prompt(seen.crop, mask_box).segments[0].within(mask_box)
+        return seen._replace(segment=segment, sure=segment.box is not None)
 
     def _segment(self, picture: Picture, expected: Box, context: float) -> Observation:
         mask_box = carried(expected, self._given_box, self._given_mask_box)
