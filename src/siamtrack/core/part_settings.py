@@ -74,6 +74,18 @@ class PatchSettings(Config, frozen=True):
     reach: Annotated[int, Meta(ge=1, le=16)] = 4  # such pixels by which it may leave its course
 
 
+class AnchorSettings(Config, frozen=True):
+    """The pixels that a box is held to while they do not change."""
+
+    slow: Share = 0.02  # the move in one frame, in sizes of the target, under which a box is anchored
+    retry_frames: Count = 8  # the least from one anchor to the next
+    side: Annotated[int, Meta(ge=12, le=64)] = 24  # the most samples across, and the fewest pixels
+    tolerance: Share = 0.02  # the share of their variance that may change
+    largest_noise: Weight = 6.0  # in grey levels. A finer texture is not taken for noise
+    largest_fade: Share = 0.5  # the share by which their contrast may change
+    significance: Weight = 40.0  # times the noise: what a move must explain before the box makes it
+
+
 class LearningSettings(Config, frozen=True):
     """How the template and the online classifiers learn."""
 

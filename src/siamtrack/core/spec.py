@@ -99,6 +99,7 @@ class Settings(Config, frozen=True):
     motion: bool = False
     coast: Annotated[int, Meta(ge=0, le=30)] = 0
     coast_match: Share = 0.8
+    hold: bool = False
 
     online: Literal["none", "ridge", "attention"] = "none"
     online_weight: Share = 0.8
@@ -129,6 +130,7 @@ class Settings(Config, frozen=True):
     prediction: parts.PredictionSettings = parts.PredictionSettings()
     distractors: parts.DistractorSettings = parts.DistractorSettings()
     colours: parts.ColourSettings = parts.ColourSettings()
+    anchor: parts.AnchorSettings = parts.AnchorSettings()
     patch: parts.PatchSettings = parts.PatchSettings()
     segmenter: parts.SegmenterSettings = parts.SegmenterSettings()
     learning: parts.LearningSettings = parts.LearningSettings()

@@ -32,7 +32,10 @@ def reference_logits(sam: Any, crops: list[Array], box: Box) -> list[Array]:
     session.obj_with_new_inputs = [0]
     masks = []
     for number, crop in zip((0, PROMPTED_AGE + 1), crops, strict=True):
-        pixels = (torch.tensor(crop) / 255 - torch.tensor(IMAGENET_DEFAULT_MEAN)) / torch.tensor(IMAGENET_DEFAULT_STD)
+        sampled = ArrayPicture(crop).scaled((side, side))  # as the segmenter gets it
+        pixels = (torch.tensor(sampled) / 255 - torch.tensor(IMAGENET_DEFAULT_MEAN)) / torch.tensor(
+            IMAGENET_DEFAULT_STD
+        )
         masks.append(sam(session, frame_idx=number, frame=pixels.permute(2, 0, 1)).pred_masks[0, 0].numpy())
     return masks
 

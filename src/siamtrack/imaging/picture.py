@@ -45,6 +45,12 @@ class Picture:
         """A crop with four samples for each pixel, for one that shrinks the picture a lot."""
         return halve(self.crop(centre, 2 * zoom, 2 * side, fill))
 
+    def smooth_grey(self, window: Box, size: tuple[int, int]) -> Array:
+        """Brightness with four samples for each pixel."""
+        fine = self.sample_grey(window, (2 * size[0], 2 * size[1]))
+        rows = fine[::2] + fine[1::2]
+        return (rows[:, ::2] + rows[:, 1::2]) / 4
+
     def scaled(self, size: tuple[int, int]) -> Image:
         """The whole picture at another size, with one sample for each pixel."""
         return self.sample(Box(0, 0, *self.size), size, BLACK)

@@ -9,9 +9,7 @@ from siamtrack.imaging.picture import Picture
 
 
 def _grey(picture: Picture, centre: Array, scale: Array, side: int) -> Array:
-    fine = picture.sample_grey(crop_window(centre, scale, side), (2 * side, 2 * side))
-    rows = fine[::2] + fine[1::2]
-    return rows[:, ::2] + rows[:, 1::2]
+    return picture.smooth_grey(crop_window(centre, scale, side), (side, side))
 
 
 def _vertex(before: float, peak: float, after: float) -> float:

@@ -5,6 +5,7 @@ when it is sure, it has the larger say in the box, and a Siamese branch that has
 """
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,7 +24,12 @@ from siamtrack.tracking.target import Target
 
 
 def _thumbnail(picture: Picture, box: Box) -> Array:
-    return picture.sample_grey(box, (48, 48)).reshape(24, 2, 24, 2).mean((1, 3))
+    return picture.smooth_grey(box, (24, 24))
+
+
+def _moved_with(window: Box, before: Box, after: Box) -> Box:
+    zoom = after.size / before.size
+    return Box.around(after.centre + (window.centre - before.centre) * zoom, window.size * zoom)
 
 
 def _margins_only(box: Box, mask_box: Box, largest_offset: float) -> Box:
@@ -62,7 +68,8 @@ class MaskBranch:
         self._skipped = 0
         self._sure = True
         self._remembered = 0
-        self.result = self._with_mask(Result(box, 1.0, False), segment, scene)
+        self._segment = segment
+        self.result = self._with_mask(Result(box, 1.0, False), scene)
         if mask and self._masks:
             self.result = self.result.with_mask(partial(copy, mask))
 
@@ -73,6 +80,10 @@ class MaskBranch:
         last = self.result.box
         expected = last if proposal.lost else carried(last, self._siamese_box, proposal.box)
         self._siamese_box = proposal.box
+        if siamese.held and self._sure:  # nothing has changed, so the mask only moves with the box
+            self._segment = replace(self._segment, window=_moved_with(self._segment.window, last, expected))
+            self.result = self._with_mask(Result(expected, self.result.score, False), scene)
+            return
         if self._can_skip(scene.picture, expected, proposal):
             self._skipped += 1
             self.result = Result(expected, proposal.score, proposal.lost)
@@ -95,7 +106,8 @@ class MaskBranch:
         self._skipped = 0
         self._sure = seen.sure
         self._pattern = Pattern(_thumbnail(scene.picture, result.box))
-        self.result = self._with_mask(result, seen.segment, scene)
+        self._segment = seen.segment
+        self.result = self._with_mask(result, scene)
 
     def _can_skip(self, picture: Picture, expected: Box, proposal: Result) -> bool:
         settings = self._settings
@@ -112,17 +124,17 @@ class MaskBranch:
         """One pass or, where the first may have been in the wrong place, two."""
         settings = self._settings
         if not self._sure:
-            first = self._segment(picture, expected, settings.search_context)
+            first = self._follow(picture, expected, settings.search_context)
         elif iou(last, expected) > 0:
-            first = self._segment(picture, expected, settings.context)
+            first = self._follow(picture, expected, settings.context)
         else:  # the Siamese branch has jumped, perhaps to a look-alike
-            first = self._segment(picture, last, settings.context)
+            first = self._follow(picture, last, settings.context)
             if not first.sure:
-                return self._segment(picture, expected, settings.context)
+                return self._follow(picture, expected, settings.context)
         if proposal.score > settings.steady_score and self._has_spilled(first, expected):
             return self._outline(first, expected)
         if first.sure and first.segment.cut_off(picture.size):
-            return self._segment(picture, self._as_given(first.segment), settings.context)
+            return self._follow(picture, self._as_given(first.segment), settings.context)
         return first
 
     def _has_spilled(self, seen: Observation, expected: Box) -> bool:
@@ -138,7 +150,7 @@ class MaskBranch:
         segment = self._segmenter.prompt(seen.crop, mask_box).segments[0].within(mask_box)
         return seen._replace(segment=segment, sure=segment.box is not None)
 
-    def _segment(self, picture: Picture, expected: Box, context: float) -> Observation:
+    def _follow(self, picture: Picture, expected: Box, context: float) -> Observation:
         mask_box = carried(expected, self._given_box, self._given_mask_box)
         crop = self._segmenter.encode(picture, self._segmenter.window(mask_box, context, picture.size))
         answer = self._segmenter.follow(crop, self._memory)
@@ -161,7 +173,7 @@ class MaskBranch:
         self._memory.add(entry, replace_latest=self._remembered % self._settings.memory_interval > 0)
         self._remembered += 1
 
-    def _with_mask(self, result: Result, segment: Segment, scene: Scene) -> Result:
+    def _with_mask(self, result: Result, scene: Scene) -> Result:
         if not self._masks:
             return result
-        return result.with_mask(partial(Mask.empty if result.lost else segment.mask, scene.picture.size))
+        return result.with_mask(partial(Mask.empty if result.lost else self._segment.mask, scene.picture.size))

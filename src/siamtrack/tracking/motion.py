@@ -69,6 +69,12 @@ class Motion:
         self._thumbnail = scene.thumbnail
         self._resume(centre)
 
+    def held(self, scene: Scene, centre: Array) -> None:
+        """The target has hardly moved in the picture."""
+        self._velocity = centre - self._centre
+        self._thumbnail = scene.thumbnail
+        self._resume(centre)
+
     def _resume(self, centre: Array) -> None:
         self._centre = centre
         self._drift = None

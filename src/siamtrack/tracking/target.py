@@ -7,6 +7,7 @@ import numpy as np
 from siamtrack.core.geometry import Array, Box, clamp
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
+from siamtrack.tracking.anchor import Anchor
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.coasting import Patch
 from siamtrack.tracking.confidence import with_odds
@@ -39,6 +40,10 @@ class Target:
         self._motion = Motion(scene, self._centre, settings.prediction) if settings.motion else None
         self._patch: Patch | None = None
         self._coasted = 0  # frames since the network ran
+        self._anchor: Anchor | None = None
+        self._anchor_wait = 0  # frames until another may be made
+        self.held = False  # whether the box holds the same pixels as in the frame before
+        self._make_anchor(scene)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -49,6 +54,8 @@ class Target:
         """What to ask the network, or None if this frame does not need it and the update is finished."""
         picture = scene.picture
         self._observer.candidates = []
+        if self._hold(scene):
+            return None
         followed = self._patch.follow(picture) if self._patch else None
         if followed is not None and self._coasted < self._settings.coast:
             self._coasted += 1
@@ -103,6 +110,30 @@ class Target:
         self._coasted = 0
         self.status = Status()
         self.result = Result(box, 1.0, False)
+        self._anchor = None
+        if prompted:
+            self._make_anchor(scene)
+
+    def _make_anchor(self, scene: Scene) -> None:
+        if self._settings.hold:
+            self._anchor = Anchor(scene.picture, self.result.box, self._settings.anchor)
+            self._anchor_wait = self._settings.anchor.retry_frames
+
+    def _hold(self, scene: Scene) -> bool:
+        self._anchor_wait -= 1
+        box = self._anchor.follow(scene.picture) if self._anchor else None
+        self.held = box is not None
+        if box is None:
+            self._anchor = None
+            return False
+        if self._motion:
+            self._motion.held(scene, box.centre)
+        self._centre = box.centre
+        self._size = np.maximum(box.size, 1.0)
+        self._patch = None
+        self._coasted = 0
+        self.result = Result(box, self.result.score, False)
+        return True
 
     def _predict(self, scene: Scene) -> Array:
         if not self._motion:
@@ -144,6 +175,9 @@ class Target:
             self._motion.found(self._centre)
         if settings.coast and candidate.peak.match > settings.patch.threshold and not self.status.lost:
             self._patch = Patch(scene.picture, self._centre, self._size, self._centre - before, settings)
+        slow = math.dist(self._centre, before) < settings.anchor.slow * math.sqrt(self._size.prod())
+        if slow and self._anchor_wait <= 0 and candidate.peak.match > settings.patch.threshold:
+            self._make_anchor(scene)
 
     def _accept_redetection(self, scene: Scene, candidate: Candidate) -> None:
         self._size = candidate.query.size
