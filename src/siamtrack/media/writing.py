@@ -47,6 +47,7 @@ class VideoWriter:
         self._stream: av.VideoStream | None = None
         self._start = 0.0
         self._stamp = -1
+        self._count = 0
 
     def _add_stream(self, first: YuvFrame) -> av.VideoStream:
         frame, tags = first
@@ -78,6 +79,7 @@ class VideoWriter:
             if self._sound_source:
                 self._sound = Sound(self._sound_source, self._container)
         self._stamp = max(self._stamp + 1, round((time - self._start) / _TICK))
+        self._count += 1
         picture.frame.pts = self._stamp
         picture.frame.time_base = _TICK
         self._mux(self._stream.encode(picture.frame))
@@ -91,7 +93,11 @@ class VideoWriter:
 
     def flush(self) -> None:
         if self._stream:
-            self._mux(self._stream.encode())
+            packets = self._stream.encode()
+            if self._count <= 2:  # x265 leaves the decoding stamps of so short a clip unset
+                for packet in packets:
+                    packet.dts = packet.pts
+            self._mux(packets)
         if self._sound:
             self._sound.finish(float(self._stamp * _TICK + 1 / self._rate))
 

@@ -83,14 +83,14 @@ class View:
 
     def __init__(self, grey: Array, boxes: Array) -> None:
         self.grey = ndimage.gaussian_filter(grey, 1.2, truncate=2.5)
-        self.usable = np.zeros(grey.shape, bool)  # as the centre of a patch
+        self.usable: Array = np.zeros(grey.shape, bool)  # as the centre of a patch
         self.usable[_RADIUS + 1 : -_RADIUS - 1, _RADIUS + 1 : -_RADIUS - 1] = True
         reach = (_RADIUS + 2) * np.array([-1, -1, 1, 1])
         for left, top, right, bottom in np.maximum(boxes + reach, 0).astype(int).tolist():
             self.usable[top:bottom, left:right] = False
         half = self.grey[::2, ::2]
         taper = np.outer(*(np.hanning(side).astype(np.float32) for side in half.shape))
-        self._half_shape = half.shape[0], half.shape[1]
+        self._half_shape = half.shape
         self._spectrum = fft.rfft2((half - half.mean()) * taper)
 
     def shift_from(self, earlier: "View") -> Array:
@@ -98,7 +98,7 @@ class View:
         cross = self._spectrum * earlier._spectrum.conj()
         strength = np.abs(cross)
         surface = fft.irfft2(cross / (strength + 0.01 * strength.mean() + 1e-9), self._half_shape)
-        height, width = self._half_shape
+        height, width = surface.shape
         down, across = divmod(int(fft.fftshift(surface).argmax()), width)
         return similarity(1, 2 * complex(across - width // 2, down - height // 2))
 
