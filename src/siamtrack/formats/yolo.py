@@ -1,6 +1,7 @@
 """YOLO's labels as Ultralytics lays them out: a text file for each picture, in fractions of its size."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from siamtrack.core.errors import InputError, reason
 from siamtrack.core.geometry import Array, Box, as_polygon
 from siamtrack.formats.annotation import Annotation
-from siamtrack.formats.boxes import as_number, read_text, split_fields
+from siamtrack.formats.boxes import read_text, split_fields
 from siamtrack.formats.collecting import NO_ID, Collector, Entry, state_by_score
 from siamtrack.formats.pictures import find_frames, picture_name, stem
 from siamtrack.formats.polygons import bounds, filled, joined, outlines
@@ -127,8 +128,11 @@ def _entry(
 
     `widths` gives the counts of values on all lines, which tell such a box from a triangle.
     """
-    values = [value for value in map(as_number, fields) if value is not None and abs(value) < 1e9]
-    if len(values) < max(len(fields), 5):
+    try:
+        values = list(map(float, fields))
+    except ValueError:
+        values = []
+    if len(values) < 5 or not math.isfinite(sum(values)):
         raise ValueError(f"expected a class and four or more numbers, got {' '.join(fields)[:60]!r}")
     kind, *numbers = values
     if kind % 1 or kind < 0 or (names is not None and kind not in names):
