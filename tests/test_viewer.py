@@ -4,15 +4,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-import cv2
 import numpy as np
 import pytest
 from footages import damage, encode, moving, shades
+from PIL import Image
 
 from siamtrack import MultiTracker
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box
 from siamtrack.formats.project import Project
+from siamtrack.formats.project_layout import Document
 from siamtrack.formats.targets import Keyframe, Target
 from siamtrack.media.footage import ignore
 from siamtrack.media.images import ImageFiles
@@ -56,7 +57,7 @@ def test_any_order_of_frames_from_several_pages_gives_those_that_tracking_reads(
     if kind == "png":
         footage = ImageFiles([tmp_path / f"{number}.png" for number in range(200)])
         for path, image in zip(footage.paths, moving(200), strict=True):
-            cv2.imwrite(str(path), image)
+            Image.fromarray(image).save(path)
     else:
         encode(path := tmp_path / f"a.{kind}", moving(200), options={"g": "30", "bf": "3"})
         footage = VideoFile(path)
@@ -129,8 +130,8 @@ def test_previews_stop_when_their_room_is_used_up(greys, monkeypatch):
 
 def test_tracking_makes_the_previews_of_its_frames(greys, tmp_path):
     with closing(Project(tmp_path / "work", greys[0])) as project, viewing(greys[0], True) as (viewer, previews):
-        project.save({0: Target("", (Keyframe(100, Box(600, 300, 80, 80)),))})
-        worker = Worker(project, MultiTracker("nano"), viewer.tracked)
-        worker.start(project.targets[0].stretches(140), 100)
+        project.save(Document({0: Target("", (Keyframe(100, Box(600, 300, 80, 80)),))}))
+        worker = Worker(project, lambda: MultiTracker("nano"), viewer.tracked)
+        worker.start([part.id for part in project.parts()], 100)
         wait_until(lambda: not worker.busy)
         assert [number for number in range(140) if previews.get(number)] == list(range(100, 140))

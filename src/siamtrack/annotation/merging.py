@@ -21,6 +21,11 @@ def _decoded(places: Array) -> Array:
     return np.hstack([places[:, :2] - size / 2, size])
 
 
+def blend(first: Array, second: Array, shares: Array) -> Array:
+    """Boxes (N, 4) that lie between two others, by the second one's share (N,)."""
+    return _decoded(_encoded(first) + shares[:, None] * (_encoded(second) - _encoded(first)))
+
+
 class _Path(NamedTuple):
     places: Array  # encoded boxes (N, 4)
     scores: Array
@@ -76,7 +81,7 @@ def merge(forward: list[Row], backward: list[Row]) -> list[Row]:
     agree = both_found & (iou(_decoded(ahead.places), _decoded(behind.places)) > AGREEMENT)
     uses_backward = _uses_backward(ahead, behind, agree)
     backward_share = np.where(agree, np.linspace(0, 1, len(forward)), np.where(uses_backward, 1.0, 0.0))
-    boxes = _decoded(ahead.places + backward_share[:, None] * (behind.places - ahead.places))
+    boxes = blend(_decoded(ahead.places), _decoded(behind.places), backward_share)
     scores = ahead.scores + backward_share * (behind.scores - ahead.scores)
     scores[both_found & ~agree] *= DOUBT
     found = np.where(uses_backward, behind.found, ahead.found)

@@ -1,1 +1,1 @@
-"""The annotation page: a project file, a tracking thread, a frame cache and a server on loopback."""
+"""The annotation page: a server on loopback, with a project, a tracking thread and a frame cache for each video."""

@@ -14,7 +14,7 @@ from siamtrack.media.footage import Footage, Frame
 from siamtrack.ui.cursor import Cursor
 from siamtrack.ui.previews import Previews
 
-CACHE_PIXELS = 200_000_000
+CACHE_PIXELS = 100_000_000
 BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded while the person looks at it
 MOST_HOLD = 0.2  # seconds for each tracked frame, so that tracking can still be stopped at once
 REST = 0.25  # seconds after a request in which only urgent work is done, since the browser needs the cores to draw

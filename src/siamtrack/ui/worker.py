@@ -1,108 +1,179 @@
-"""Track a project's unfinished stretches on a thread of its own."""
+"""Track and mend a project's unfinished stretches on a thread of its own."""
 
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
+from siamtrack.annotation.mending import mend, seems_hidden, track_away
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import reason
-from siamtrack.core.geometry import Box
-from siamtrack.formats.project import Project
-from siamtrack.formats.rows import Row
+from siamtrack.formats.project import Part, Project
+from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import Keyframe, Stretch, Target
 from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
 
 SAVE_SECONDS = 0.08
-SURE = 0.95  # the score of a row from which tracking that was stopped may carry on
+RESUME_SCORE = 0.95  # of a row from which tracking that was stopped may carry on
+
+
+class _Stopped(Exception):
+    pass
 
 
 class Worker:
     """Its methods must not be called by two threads at once."""
 
-    def __init__(self, project: Project, tracker: MultiTracker, on_frame: Callable[[Frame], None]) -> None:
-        self._project, self._tracker, self._on_frame = project, tracker, on_frame
+    def __init__(
+        self, project: Project, make_tracker: Callable[[], MultiTracker], on_frame: Callable[[Frame], None]
+    ) -> None:
+        self._project = project
+        self._make_tracker = make_tracker
+        self._on_frame = on_frame
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
+        self._asked: set[int] = set()
         self.frame: Frame | None = None  # the latest whose rows are saved
+        self.mending: int | None = None  # the frame that a correction has reached
         self.message = ""
 
     @property
     def busy(self) -> bool:
         return bool(self._thread and self._thread.is_alive())
 
-    def start(self, stretches: list[Stretch], near: int) -> None:
-        """Track those that are not done, beginning with what lies ahead of the frame `near`."""
+    @property
+    def in_hand(self) -> set[int]:
+        """The ids of the parts that it has been asked for, while it is at work."""
+        return self._asked if self.busy else set()
+
+    def start(self, ids: Iterable[int], near: int) -> None:
+        """Do the parts that are not done: corrections first, and then what lies ahead of the frame `near`."""
         self.stop()
-        wanted = [
-            each for each in dict.fromkeys(stretches) if not ((known := self._project.progress(each)) and known.done)
-        ]
-        groups: dict[int, list[Stretch]] = defaultdict(list)
-        for each in wanted:
-            groups[2 if not each.before else int(each.frames(self._project.count).stop <= near)].append(each)
-        parts = [
-            groups[turn][at : at + MOST_TARGETS]
-            for turn in range(3)
-            for at in range(0, len(groups[turn]), MOST_TARGETS)
-        ]
-        self.frame, self.message, self._stopping = None, "", threading.Event()
-        self._thread = threading.Thread(target=self._work, args=(parts,), daemon=True)
-        self._thread.start()
+        self._asked = set(ids)
+        parts = [part for part in self._project.parts() if part.id in self._asked and not part.done]
+        self.frame = None
+        self.message = ""
+        self._stopping.clear()
+        if parts:
+            self._thread = threading.Thread(target=self._work, args=(parts, near), daemon=True)
+            self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
         if self._thread:
             self._thread.join()
 
-    def _work(self, parts: list[list[Stretch]]) -> None:
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join()
+
+    def _batches(self, parts: list[Part], near: int) -> Iterator[list[Part]]:
+        """Parts that are tracked together."""
+        forwards = [part for part in parts if part.stretch.before]
+        ahead = [part for part in forwards if part.stretch.frames(self._project.count).stop > near]
+        behind = [part for part in forwards if part.stretch.frames(self._project.count).stop <= near]
+        backwards = [part for part in parts if not part.stretch.before]
+        for group in (ahead, behind, backwards):
+            for start in range(0, len(group), MOST_TARGETS):
+                yield group[start : start + MOST_TARGETS]
+
+    def _work(self, parts: list[Part], near: int) -> None:
         try:
-            for stretches in parts:
-                if not self._stopping.is_set():
-                    self._track(stretches)
+            tracker = self._make_tracker()
+            for part in parts:
+                if part.mending:
+                    self._mend(tracker, part)
+            self.mending = None
+            for batch in self._batches([part for part in parts if not part.mending], near):
+                self._track(tracker, batch)
+        except _Stopped:
+            pass
         except Exception as error:  # nothing above this thread could show it
             self.message = reason(error)
+        self.mending = None
 
-    def _resumed(self, stretch: Stretch) -> Stretch:
-        """What is left of one that has an open end."""
-        known = self._project.progress(stretch)
-        sure = [row for row in self._project.boxes(known.id) if row[5] >= SURE and not row[6]] if known else []
-        if not sure or (stretch.before and stretch.after):
-            return stretch
-        frame, *box, _, _ = sure[-1 if stretch.before else 0]
-        key = Keyframe(frame, Box(*box))
-        return Stretch(key, None) if stretch.before else Stretch(None, key)
+    def _report(self, fault: str) -> None:
+        self.message = fault
 
-    def _track(self, stretches: list[Stretch]) -> None:
-        """Each stretch is a target of its own in one plan, so that all share the decoding."""
+    def _mend(self, tracker: MultiTracker, part: Part) -> None:
+        before, after = part.stretch
+        if part.mend_end:
+            assert after
+            part = part._replace(mend_end=False, done=not part.mend_start)
+            self._project.store([(part, self._mended(tracker, part, after, before))])
+        if part.mend_start:
+            assert before
+            part = part._replace(mend_start=False, done=True)
+            self._project.store([(part, self._mended(tracker, part, before, after))])
+
+    def _mended(self, tracker: MultiTracker, part: Part, key: Keyframe, far_end: Keyframe | None) -> list[Row]:
+        """The rows that a new keyframe at one end of a part changes, after that keyframe's own."""
+        project = self._project
+        old = list(project.rows(part))
+        reference = self._nearest_other(part.target, key) if seems_hidden(key, old) else None
+        frames = part.stretch.frames(project.count)
+        with closing(track_away(tracker, project.footage, part.target, key, frames, reference)) as steps:
+            new = self._watched(steps)
+            return [next(new), *mend(old, new, anchored=bool(far_end and far_end.in_sight))]
+
+    def _nearest_other(self, number: int, key: Keyframe) -> Keyframe | None:
+        target = self._project.targets.get(number)
+        others = [each for each in target.keyframes if each.box and each.frame != key.frame] if target else []
+        return min(others, key=lambda each: abs(each.frame - key.frame), default=None)
+
+    def _watched(self, steps: Iterator[tuple[Frame, Row]]) -> Iterator[Row]:
+        for frame, row in steps:
+            self.mending = frame.number
+            self._on_frame(frame)
+            if self._stopping.is_set():
+                raise _Stopped
+            yield row
+
+    def _remaining(self, part: Part) -> Stretch:
+        """A stretch with an open end carries on from its last sure box."""
+        before, after = part.stretch
+        if not part.final or not part.written:
+            return part.stretch
+        sure = [row for row in self._project.rows(part) if row.score >= RESUME_SCORE and not row.lost]
+        if not sure:
+            return part.stretch
+        row = sure[-1] if before else sure[0]
+        key = Keyframe(row.frame, row.box, row.rle)
+        return Stretch(key, after) if before else Stretch(None, key)
+
+    def _track(self, tracker: MultiTracker, parts: list[Part]) -> None:
+        """Each part is a target of its own in one plan, so that all share the decoding."""
         count = self._project.count
-        left = [self._resumed(stretch) for stretch in stretches]
-        targets = {number: Target("", tuple(filter(None, stretch))) for number, stretch in enumerate(left)}
-        ends = {number: after.frame for number, (_, after) in enumerate(left) if after}
-        plan = Plan(targets, first=None if left[0].before else 0, ends=ends)
-        inside = [stretch.frames(count) for stretch in left]
-        pending: dict[int, list[Row]] = defaultdict(list)
-        saved = time.monotonic()
+        stretches = [self._remaining(part) for part in parts]
+        targets = {place: Target("", tuple(filter(None, stretch))) for place, stretch in enumerate(stretches)}
+        ends = {place: after.frame for place, (_, after) in enumerate(stretches) if after}
+        plan = Plan(targets, first=None if stretches[0].before else 0, ends=ends)
+        pending: dict[int, list[Row]] = defaultdict(list)  # by their part's place
 
-        def save(finished: bool) -> None:
-            numbers = range(len(stretches)) if finished else pending
-            self._project.store((stretches[number], pending[number], finished) for number in numbers)
+        def is_wanted(row: Row) -> bool:
+            if row.state == State.GIVEN:
+                return bool(row.rle)
+            return row.frame in stretches[row.id].frames(count)
+
+        def save() -> None:
+            self._project.store((parts[place], rows) for place, rows in pending.items())
             pending.clear()
 
-        def report(fault: str) -> None:
-            self.message = fault
-
-        with closing(follow(self._tracker, self._project.footage, plan, report)) as steps:
+        saved_at = time.monotonic()
+        with closing(follow(tracker, self._project.footage, plan, self._report)) as steps:
             for step in steps:
                 self._on_frame(step.frame)
-                for row in step.rows + step.revised:
-                    if row.frame in inside[row.id]:
-                        pending[row.id].append(row)
+                for row in filter(is_wanted, step.rows + step.revised):
+                    pending[row.id].append(row)
                 if self._stopping.is_set():
-                    return save(False)
-                if time.monotonic() - saved > SAVE_SECONDS:
-                    save(False)
-                    saved, self.frame = time.monotonic(), step.frame if step.rows else self.frame
-        save(True)
+                    save()
+                    raise _Stopped
+                if time.monotonic() - saved_at > SAVE_SECONDS:
+                    save()
+                    saved_at = time.monotonic()
+                    if step.rows:
+                        self.frame = step.frame
+        self._project.store((part._replace(done=True), pending[place]) for place, part in enumerate(parts))

@@ -1,171 +1,100 @@
-// What the buttons and the keys do.
+// Starts the editor, and binds its buttons and keys.
 
-import {
-  ask, changed, complain, lastFrame, model, onChange, prepare, rowAt, selectedTarget, send, show, untrackedFrames,
-} from "./model.js";
-import { drawPanel, element, focusName } from "./panel.js";
-import { drawStage, fit as fitStage, setUpStage } from "./stage.js";
-import { drawTimeline, fit as fitTimeline, setUpTimeline } from "./timeline.js";
+import * as actions from "./actions.js";
+import { complain, element, get, setMessage } from "./common.js";
+import { hold, play, show } from "./frames.js";
+import { cancelDrag, gesture, setUpGestures } from "./gestures.js";
+import { closeMenu, setUpMenu } from "./menu.js";
+import { changed, lastFrame, model, onChange, rowAt, selectedTarget } from "./model.js";
+import { cancelNaming, setUpNaming, startNaming } from "./naming.js";
+import { drawPanel } from "./panel.js";
+import { drawStage } from "./stage.js";
+import { keepInStep, refresh } from "./sync.js";
+import { drawTimeline, fitTimeline, setUpTimeline } from "./timeline.js";
+import { fitView } from "./view.js";
 
-const POLL_MS = 60;
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-let playing = null; // a token for the playback that is running
-let following = false; // whether the view moves with the tracker
-let polling = false;
-let exporting = false;
-let lastMessage = "";
+const { edit, editHere, finishMode, go } = actions;
 
-async function poll() {
-  polling = true;
-  try {
-    while (model.state.busy) {
-      await Promise.all([send("state"), pause(POLL_MS)]);
-      const { at, busy } = model.state;
-      if (following && busy && at !== null) await show(at);
-    }
-  } finally {
-    polling = following = false;
-  }
+function togglePlaying() {
+  finishMode();
+  return model.playing ? hold() : play();
 }
 
-async function watchPreviews() {
-  while ((model.previews = await (await ask("previews")).json()) < 1) {
-    changed();
-    await pause(1000);
-  }
-  changed();
+function keepBox() {
+  const { box, rle } = rowAt(selectedTarget(), model.frame);
+  editHere("place", { box, rle });
 }
 
-async function command(path, body) {
-  element("error").hidden = true;
-  try {
-    await send(path, body);
-    if (model.state.busy && !polling) poll().catch(complain);
-    return true;
-  } catch (error) {
-    complain(error);
-  }
+function fit() {
+  fitView();
+  fitTimeline();
 }
 
-const edit = (body) => command("edit", body);
-const editHere = (name, more) => edit({ edit: name, target: model.selected, frame: model.frame, ...more });
-
-function hold() {
-  [playing, following] = [null, false];
-  document.activeElement.blur();
+/** Each press cancels one thing, the most recent first. */
+function escape() {
+  if (cancelDrag() || closeMenu()) return;
+  if (model.naming) cancelNaming();
+  if (document.activeElement === element("frame")) element("frame").value = model.frame;
+  setMessage("error", "");
+  finishMode();
 }
 
-function go(frame) {
-  hold();
-  element("error").hidden = true;
-  show(frame).catch(complain);
-}
-
-async function play() {
-  const { times } = model.video;
-  const token = (playing = playing ? null : {});
-  following = false;
-  changed();
-  if (token && model.frame === lastFrame()) await show(0);
-  // The clock follows the pictures where they cannot be shown in time, so that no frame is passed over.
-  for (let due = performance.now(); token && playing === token && model.frame < lastFrame(); ) {
-    const next = model.frame + 1;
-    prepare(next);
-    due = Math.max(due + 1000 * (times[next] - times[next - 1]), performance.now());
-    await pause(due - performance.now());
-    if (playing === token) await show(next);
-  }
-  if (playing === token) playing = null;
-  changed();
-}
-
-/** Go to the nearest of some stops in one direction, and round again after the last. */
-function jump(stopsOf, way, targets) {
-  const ahead = (frame) => (way * (frame - model.wanted) + lastFrame()) % (lastFrame() + 1);
-  const stops = targets.flatMap((target) => stopsOf(target).map((frame) => ({ frame, id: target.id })));
-  const [stop] = stops.sort((a, b) => ahead(a.frame) - ahead(b.frame));
-  if (!stop) return;
-  model.selected = stop.id;
-  go(stop.frame);
-  changed();
-}
-
-const toKeyframe = (way) => jump(({ keys }) => keys.map(([frame]) => frame), way, [selectedTarget() ?? []].flat());
-const toDoubt = (way) => jump(({ doubts }) => doubts, way, model.state.targets);
-
-function select(way) {
-  const { targets } = model.state;
-  model.selected = targets.at((targets.indexOf(selectedTarget()) + way) % targets.length)?.id ?? null;
-}
-
-async function place(frame, box, target) {
-  if (target) return edit({ edit: "place", target: target.id, frame, box });
-  if (!(await edit({ edit: "add", frame, box, label: selectedTarget()?.label }))) return;
-  Object.assign(model, { selected: model.state.targets.at(-1).id, drawingNew: false });
-  changed();
-  focusName(model.selected);
-}
-
-async function download(kind) {
-  element("export").open = false;
-  const untracked = untrackedFrames();
-  if (untracked && !confirm(`${untracked.toLocaleString()} boxes are not tracked yet. Export without them?`)) return;
-  exporting = true;
-  changed();
-  try {
-    const response = await ask(`export/${kind}?target=${model.selected}`, { method: "POST" });
-    const href = URL.createObjectURL(await response.blob());
-    const name = `${model.video.name.replace(/\.\w+$/, "")}.${response.headers.get("X-Ending")}`;
-    Object.assign(document.createElement("a"), { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  } catch (error) {
-    complain(error);
-  }
-  exporting = false;
-  changed();
+function enter() {
+  const target = selectedTarget();
+  if (model.outlining || document.activeElement.matches("input")) finishMode();
+  else if (target) startNaming({ id: target.id }, target.label);
 }
 
 const buttons = {
-  track() {
-    [playing, following] = [null, !model.state.busy];
-    command(model.state.busy ? "stop" : `track?near=${model.frame}`);
-  },
-  undo: () => command("undo"),
-  redo: () => command("redo"),
-  new() {
-    model.drawingNew = !model.drawingNew;
-    changed();
-  },
-  confirm: () => editHere("place", { box: rowAt(selectedTarget(), model.frame).box }),
-  absent: () => editHere("place", { box: null }),
+  track: actions.toggleTracking,
+  undo: () => actions.travel("undo"),
+  redo: () => actions.travel("redo"),
+  new: () => actions.arm("new"),
+  redraw: () => actions.arm("redraw"),
+  outlines: actions.toggleClickOutlines,
+  refine: actions.refineOutline,
+  join: actions.joinTargets,
+  confirm: keepBox,
+  absent: () => editHere("hide"),
   unplace: () => editHere("unplace"),
   backward: () => edit({ edit: "extend", target: model.selected, backward: !selectedTarget().backward }),
+  again: () => edit({ edit: "retrack", target: model.selected }),
+  reviewed: () => edit({ edit: "review", done: !model.state.reviewed }),
   back: () => go(model.wanted - 1),
   forward: () => go(model.wanted + 1),
-  play: () => play().catch(complain),
-  doubt: () => toDoubt(1),
+  play: togglePlaying,
+  doubt: actions.toNextStop,
   help: () => element("keys").showModal(),
-  close: () => element("keys").close(),
 };
 
 const press = (id) => () => element(id).click();
+
+// These work in a text field too.
+const fieldKeys = {
+  escape,
+  enter,
+  "ctrl+z": ({ shiftKey }) => actions.travel(shiftKey ? "redo" : "undo"),
+  "ctrl+y": () => actions.travel("redo"),
+};
+
 const keys = {
+  ...fieldKeys,
   arrowleft: ({ shiftKey }) => go(model.wanted - (shiftKey ? 10 : 1)),
   arrowright: ({ shiftKey }) => go(model.wanted + (shiftKey ? 10 : 1)),
-  arrowup: () => select(-1),
-  arrowdown: () => select(1),
+  arrowup: () => actions.selectNeighbour(-1),
+  arrowdown: () => actions.selectNeighbour(1),
   home: () => go(0),
   end: () => go(lastFrame()),
-  "[": () => toKeyframe(-1),
-  "]": () => toKeyframe(1),
-  d: ({ shiftKey }) => toDoubt(shiftKey ? -1 : 1),
-  f: () => [fitStage(), fitTimeline()],
-  escape: () => Object.assign(model, { drawingNew: false }),
-  "ctrl+z": ({ shiftKey }) => element(shiftKey ? "redo" : "undo").click(),
-  "ctrl+y": press("redo"),
+  "[": () => actions.toKeyframe(-1),
+  "]": () => actions.toKeyframe(1),
+  d: ({ shiftKey }) => (shiftKey ? actions.toPreviousStop() : actions.toNextStop()),
+  t: actions.toggleTracking,
+  f: fit,
   " ": press("play"),
-  t: press("track"),
   n: press("new"),
+  r: press("redraw"),
+  c: press("outlines"),
+  m: press("refine"),
   k: press("confirm"),
   o: press("absent"),
   b: press("backward"),
@@ -174,43 +103,62 @@ const keys = {
   "?": press("help"),
 };
 
-function onKey(event) {
-  if (event.target.matches("input")) {
-    if (["Enter", "Escape"].includes(event.key)) event.target.blur();
-    return;
-  }
-  const action = keys[(event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase()];
-  const pressing = event.key === " " && event.target.matches(":is(button, summary):focus-visible");
-  if (!action || pressing || event.altKey || element("keys").open) return;
-  event.preventDefault();
-  action(event);
+function run(action, event) {
+  Promise.resolve(action(event)).catch(complain);
   changed();
 }
 
-async function start() {
-  model.video = await (await ask("video")).json();
-  document.title = `${model.video.name} \u2013 siamtrack`;
-  element("title").textContent = model.video.name;
-  onChange(() => {
-    drawPanel({ edit, playing, exporting });
-    drawStage();
-    drawTimeline();
-    if (model.state.message && model.state.message !== lastMessage) complain(model.state);
-    lastMessage = model.state.message;
-  });
-  for (const [id, action] of Object.entries(buttons)) element(id).onclick = action;
-  for (const button of document.querySelectorAll("[data-export]")) button.onclick = () => download(button.dataset.export);
-  element("frame").onchange = ({ target }) => go(target.valueAsNumber);
-  addEventListener("keydown", onKey);
-  // After a click, Space should play and not press that button again.
-  addEventListener("click", ({ target, detail }) => detail && target.closest("button, summary")?.blur());
-  addEventListener("pointerdown", ({ target }) => target.closest("#export") || (element("export").open = false));
-  addEventListener("pagehide", () => sessionStorage.setItem("frame", model.frame));
-  setUpStage({ hold, place });
-  setUpTimeline({ go });
-  await command("state");
-  await show(Number(sessionStorage.getItem("frame"))).catch(complain);
-  await watchPreviews();
+function onKey(event) {
+  const name = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
+  const typing = event.target.matches("input:not([readonly]), select");
+  const action = (typing ? fieldKeys : keys)[name];
+  const pressing = [" ", "enter"].includes(name) && event.target.matches(":is(a, button, summary):focus-visible");
+  if (!action || pressing || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
+  event.preventDefault();
+  if (!gesture.drag || name === "escape") run(action, event);
 }
 
-start().catch(complain);
+function setUpControls() {
+  for (const [id, action] of Object.entries(buttons)) element(id).onclick = (event) => run(action, event);
+  element("frame").onchange = ({ target }) => {
+    const frame = target.valueAsNumber;
+    queueMicrotask(() => go(frame)); // this may be called while the field loses the focus
+  };
+  element("box").onclick = ({ target }) => target.select();
+  element("model").append(...model.video.models.map(([name, text]) => new Option(text, name)));
+  element("model").onchange = ({ target }) => {
+    const name = target.value;
+    target.blur();
+    run(() => actions.chooseModel(name));
+  };
+  addEventListener("keydown", onKey);
+  // After a click, Space should play and not press that button again.
+  addEventListener("click", ({ target, detail }) => {
+    if (detail) target.closest("button, summary")?.blur();
+  });
+}
+
+async function start() {
+  model.video = await get("video");
+  const { key, name, alone } = model.video;
+  document.title = `${name} \u2013 siamtrack`;
+  element("title").textContent = name;
+  element("all").hidden = alone;
+  await refresh();
+  model.clickOutlines = model.state.model === "large";
+  onChange(() => {
+    drawPanel();
+    drawStage();
+    drawTimeline();
+  });
+  setUpControls();
+  setUpGestures(drawStage);
+  setUpTimeline();
+  setUpNaming();
+  setUpMenu();
+  addEventListener("pagehide", () => sessionStorage.setItem(`frame ${key}`, model.frame));
+  await show(Number(sessionStorage.getItem(`frame ${key}`))).catch(complain);
+  await keepInStep(actions.followTracker);
+}
+
+start().catch((error) => setMessage("fault", error.message));
