@@ -41,14 +41,14 @@ def test_the_new_path_fades_into_the_old_and_is_tracked_no_further():
     frames = count(1)
     changed = mend([row(frame) for frame in range(1, 1000)], (row(frame, 8) for frame in frames), anchored=False)
     places = [each.box.x for each in changed]
-    assert places == sorted(places, reverse=True) and places[0] > 7.8 and places[-1] < 0.2
+    assert places == sorted(places, reverse=True) and places[0] > 7.8 and places[-1] < 0.3
     assert next(frames) == FADE + 1
 
 
 def test_a_path_that_never_meets_the_old_one_replaces_it_only_if_that_missed_the_keyframe():
     new = [row(frame, ELSEWHERE if frame > 1 else 0) for frame in range(1, 200)]
     assert len(mend([row(frame, -ELSEWHERE) for frame in range(1, 200)], new, anchored=False)) == 199
-    assert not mend([row(frame) for frame in range(1, 200)], new, anchored=False)
+    assert [each.frame for each in mend([row(frame) for frame in range(1, 200)], new, anchored=False)] == [1]
 
 
 def test_a_target_seems_hidden_where_the_tracker_doubted_a_box_that_was_right():
@@ -98,3 +98,9 @@ def test_a_sure_swap_is_suspect_if_an_earlier_run_disagrees_and_gets_a_spot_chec
     assert 120 <= stop.frame < 200 and "earlier" in stop.reason
     [check] = find_stops(Rows.of(swapped))
     assert not check.suspect and check.frame > 100
+
+
+def test_a_correction_of_a_box_that_is_sliding_off_mends_all_that_follows():
+    old = [row(frame, min(14 + 2 * frame, ELSEWHERE)) for frame in range(1, 200)]
+    changed = mend(old, [row(frame) for frame in range(1, 200)], anchored=False)
+    assert [each.box.x for each in changed] == [0] * 199

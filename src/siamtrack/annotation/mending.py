@@ -5,7 +5,7 @@ old rows stand, whatever a tracker would do there: a person may have watched the
 """
 
 from collections.abc import Generator, Iterable, Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain
 
 import numpy as np
 
@@ -19,8 +19,12 @@ from siamtrack.formats.targets import Keyframe
 from siamtrack.media.footage import Footage, Frame, ignore, read_ahead
 from siamtrack.tracker import MultiTracker
 
-MEETING = 3  # frames in a row in which two paths must agree to have met
-FADE = 90  # the most frames over which the new path then gives way to the old one
+CLOSE = 0.6  # the overlap of the two paths beside the keyframe, above which the old one was only a little off
+# The frames in a row in which the paths must agree to have met. It takes more after a real correction, since a path
+# that is sliding off its target still overlaps it for a while.
+MEETING = 3
+MEETING_AFTER_MISS = 12
+FADE = 120  # the most frames over which the new path then gives way to the old one
 # The weights of the new path's scores against the old one's, where the two are on different objects.
 TRUSTED = 1.25
 DISTRUSTED = 0.65
@@ -29,12 +33,14 @@ TRUST_FRAMES = 50  # over which a stray path loses most of its trust
 Pair = tuple[Row, Row]  # the old and the new row of one frame
 
 
+def _doubted_but_there(row: Row, box: Box) -> bool:
+    return (row.lost or row.score < SURE) and bool(iou(row.box, box) > AGREEMENT)
+
+
 def seems_hidden(key: Keyframe, old: list[Row]) -> bool:
     """Whether the old path was in doubt beside a keyframe though its box was there, as when a target is hidden."""
     beside = min(old, key=lambda row: abs(row.frame - key.frame), default=None)
-    if not beside or not key.box:
-        return False
-    return (beside.lost or beside.score < SURE) and bool(iou(beside.box, key.box) > AGREEMENT)
+    return bool(beside and key.box and _doubted_but_there(beside, key.box))
 
 
 def _first_frame(frames: Iterator[Frame], key: Keyframe, target: int) -> Frame:
@@ -79,12 +85,21 @@ def _agree(pair: Pair) -> bool:
     return not old.lost and not new.lost and bool(iou(old.box, new.box) > AGREEMENT)
 
 
-def _stay_together(pair: Pair) -> bool:
-    return _agree(pair) or pair[0].lost or pair[1].lost
+def _until_they_part(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """At most `FADE` pairs, besides those in which only the new path has the target."""
+    left = FADE
+    for old, new in pairs:
+        if not (old.lost or new.lost or _agree((old, new))):
+            return
+        yield old, new
+        if new.lost or not old.lost:
+            left -= 1
+        if not left:
+            return
 
 
-def _until_they_meet(pairs: Iterator[Pair]) -> tuple[list[Pair], list[Pair]]:
-    """The pairs before the meeting, and the first ones of it. There are none of those if the paths end apart."""
+def _until_they_meet(pairs: Iterator[Pair], length: int) -> tuple[list[Pair], list[Pair]]:
+    """The pairs before a meeting of `length` frames, and those of it. It has none if the paths end apart."""
     apart: list[Pair] = []
     together: list[Pair] = []
     for pair in pairs:
@@ -93,26 +108,16 @@ def _until_they_meet(pairs: Iterator[Pair]) -> tuple[list[Pair], list[Pair]]:
         else:
             apart += [*together, pair]
             together = []
-        if len(together) == MEETING:
+        if len(together) == length:
             break
     return apart, together
 
 
-def _better_start(apart: list[Pair], stray: bool) -> list[Row]:
-    """The new rows up to the frame that makes the scores' sum highest, with the new path's scores weighted.
-
-    `stray` says that the new path has missed the old one's own keyframe, and so has gone wrong somewhere.
-    """
-    if not apart:
-        return []
+def _better_start(apart: list[Pair], weights: Array | float) -> list[Row]:
+    """The new rows up to the frame that makes the scores' sum highest, with the new path's scores weighted."""
     old = np.array([0 if row.lost else row.score for row, _ in apart])
     new = np.array([0 if row.lost else row.score for _, row in apart])
-    weight: Array | float = TRUSTED
-    if iou(apart[0][0].box, apart[0][1].box) > AGREEMENT:  # the old path was on the target, so it needed no rescue
-        weight = DISTRUSTED
-    elif stray:
-        weight = DISTRUSTED + (TRUSTED - DISTRUSTED) * np.exp(-np.arange(len(apart)) / TRUST_FRAMES)
-    switch = np.append(0, np.cumsum(weight * new - old)).argmax()
+    switch = np.append(0, np.cumsum(weights * new - old)).argmax()
     return [row for _, row in apart[:switch]]
 
 
@@ -131,10 +136,25 @@ def mend(old: Iterable[Row], new: Iterable[Row], anchored: bool) -> list[Row]:
     `anchored` says that the old path has a keyframe with a box at its far end.
     """
     by_frame = {row.frame: row for row in old}
-    pairs = ((by_frame.get(row.frame, row), row) for row in new)
-    apart, meeting = _until_they_meet(pairs)
-    rows = _better_start(apart, stray=anchored and not meeting)
-    together = list(islice(takewhile(_stay_together, chain(meeting, pairs)), FADE))
-    reaches_open_end = not anchored and len(apart) + len(together) >= len(by_frame)
-    length = FADE if reaches_open_end else len(together)
-    return rows + [_faded(*pair, 1 - place / (length + 1)) for place, pair in enumerate(together, 1)]
+    pairs: Iterator[Pair] = ((by_frame.get(row.frame, row), row) for row in new)
+    if (first := next(pairs, None)) is None:
+        return []
+    beside, start = first
+    was_on_target = iou(beside.box, start.box) > CLOSE or _doubted_but_there(beside, start.box)
+    pairs = chain([first], pairs)
+    if was_on_target and _agree(first):
+        apart, meeting = list[Pair](), [next(pairs)]
+    else:
+        apart, meeting = _until_they_meet(pairs, MEETING if was_on_target else MEETING_AFTER_MISS)
+
+    weights: Array | float = DISTRUSTED if was_on_target else TRUSTED
+    if anchored and not meeting and not was_on_target:  # the new path missed the far keyframe, so it strayed somewhere
+        weights = DISTRUSTED + (TRUSTED - DISTRUSTED) * np.exp(-np.arange(len(apart)) / TRUST_FRAMES)
+    rows = _better_start(apart, weights)
+
+    together = list(_until_they_part(chain(meeting, pairs)))
+    reaches_end = len(apart) + len(together) >= len(by_frame)
+    length = max(FADE, len(together)) if reaches_end and not anchored else len(together)
+    # The new path has the fresher keyframe, and keeps its share until late, unless the old one's is as near.
+    power = 1 if reaches_end and anchored else 3
+    return rows + [_faded(*pair, 1 - (place / (length + 1)) ** power) for place, pair in enumerate(together, 1)]

@@ -100,7 +100,7 @@ def _drift(rows: Rows) -> Array:
     nearest = keys[np.rint(np.interp(frames, frames[keys], np.arange(len(keys)))).astype(int)]
     sizes = np.log(np.maximum(rows.boxes[:, 2:], 1))
     growth = np.abs(sizes - sizes[nearest]).sum(1)
-    return 1 - np.exp(-np.abs(frames - frames[nearest]) / DRIFT_FRAMES) + 2 * np.minimum(growth, 1)
+    return 1 - np.exp(-np.abs(frames - frames[nearest]) / DRIFT_FRAMES) + np.minimum(growth, 1)
 
 
 def _filtered(values: Array, kernel: Array) -> Array:
