@@ -105,11 +105,12 @@ class LearningSettings(Config, frozen=True):
 class SegmenterSettings(Config, frozen=True):
     """The segmenter's crop and memory, and how it is joined to the Siamese branch."""
 
-    context: Context = 0.9  # added to the box's sides for the crop, times the root of its area
+    context: Context = 1.4  # added to the box's sides for the crop, times the root of its area
     prompt_context: Context = 0.6  # for a box that the user gave
-    search_context: Context = 2.5  # while the segmenter is unsure
+    search_context: Context = 2.2  # while the segmenter is unsure
     smallest_window: Positive = 48.0  # pixels
     prompt_bias: Annotated[float, Meta(ge=-10, le=10)] = 0.5  # on the logits of a box's mask, which loses thin parts
+    prompt_margin: Share = 0.1  # by which another reading of a box must beat that of the close crop
     memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
     memory_interval: Count = 2  # passes between them
     sure_quality: Share = 0.4  # the predicted IoU from which a mask is used

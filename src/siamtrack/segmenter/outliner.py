@@ -38,22 +38,26 @@ class Outliner:
     ) -> tuple[Crop, Segment]:
         if box is None and not inside:
             raise InputError("an outline needs a box, or a point on the object")
+        if box and not inside and not outside:
+            self._crop, segment = self._from_box(box)
+            self._subject = box
+            return self._crop, segment
         subject = box or tuple(inside[0])
         crop = self._crop
         if crop is None or subject != self._subject:
-            crop = self._encode(box, self._settings.prompt_context) if box else self._find_object(inside[0])
+            crop = self._encode(box, self._settings.context) if box else self._find_object(inside[0])
         if not all(_holds(crop.window, point) for point in inside):
-            crop = self._encode(
-                _bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 2), self._settings.context
-            )
+            bounds = _bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 2)
+            crop = self._encode(bounds, self._settings.context)
         self._crop = crop
         self._subject = subject
-        return crop, self._choose(crop, box, inside, [point for point in outside if _holds(crop.window, point)])
+        return crop, self._from_clicks(crop, box, inside, [point for point in outside if _holds(crop.window, point)])
 
     def adopt(self, mask: Mask) -> tuple[Crop, Segment]:
         """A mask that is given, and is not empty, as the segmenter would have put it."""
         assert mask.box
-        crop, segment = self.segment(mask.box)
+        crop = self._encode(mask.box, self._settings.context)
+        segment = self._segmenter.prompt(crop, mask.box).segments[0]  # for its pointer
         side = len(segment.logits)
         window = crop.window._replace(x=crop.window.x - mask.left + 1, y=crop.window.y - mask.top + 1)
         pixels = np.pad(mask.pixels, 1).astype(np.uint8)[..., None] * 255
@@ -69,21 +73,30 @@ class Outliner:
         whole = Box(0, 0, *self._picture.size)
         close = Box.around(point, [min(self._picture.size) / 3] * 2)
         crops = [self._encode(whole, 0), self._encode(close, 0)]
-        segments = [self._choose(crop, None, [point], []) for crop in crops]
+        segments = [self._from_clicks(crop, None, [point], []) for crop in crops]
         whole_segment, close_segment = segments
         better = close_segment.quality > whole_segment.quality and not close_segment.cut_off(self._picture.size)
         chosen = close_segment if better else whole_segment
         return self._encode(chosen.box, self._settings.context) if chosen.box else crops[0]
 
-    def _choose(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
+    def _from_box(self, box: Box) -> tuple[Crop, Segment]:
+        """A close crop gives the finest mask. But in a loose box it may find only the background, and then knows it."""
+        settings = self._settings
+        readings = []
+        for context in settings.prompt_context, settings.search_context:
+            crop = self._encode(box, context)
+            for inside in [], [tuple(box.centre)]:
+                readings.append((crop, self._segmenter.prompt(crop, box, inside).segments[0]))
+        best = max(readings, key=lambda reading: reading[1].quality)
+        crop, segment = best if best[1].quality > readings[0][1].quality + settings.prompt_margin else readings[0]
+        fuller = replace(segment, logits=segment.logits + settings.prompt_bias)
+        return crop, fuller.within(Box.around(box.centre, box.size * 1.1))
+
+    def _from_clicks(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
         segments = self._segmenter.prompt(crop, box, inside, outside).segments
-        if inside or outside:
-            if box is None and len(inside) == 1 and not outside:  # the first mask is not trained for a lone click
-                segments = segments[1:]
-            return max(segments, key=lambda each: (_clicks_met(each, inside, outside), each.quality))
-        assert box
-        best = replace(segments[0], logits=segments[0].logits + self._settings.prompt_bias)
-        return best.within(Box.around(box.centre, box.size * 1.1))
+        if box is None and len(inside) == 1 and not outside:  # the first mask is not trained for a lone click
+            segments = segments[1:]
+        return max(segments, key=lambda each: (_clicks_met(each, inside, outside), each.quality))
 
 
 def _holds(window: Box, point: Point) -> bool:
