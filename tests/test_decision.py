@@ -12,7 +12,7 @@ from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.tracking.decision import Action, State, Status, advance, decide
 from siamtrack.tracking.scene import Scene
 from siamtrack.tracking.scheduling import Scheduler
-from siamtrack.tracking.target import Target
+from siamtrack.tracking.target import SiameseTarget
 
 SETTINGS = Settings(lost_threshold=0.2, resume_threshold=0.4, learn_threshold=0.5, redetect=True, size_rate=0)
 PICTURE = ArrayPicture(np.full((300, 400, 3), 90, np.uint8))
@@ -38,7 +38,7 @@ class ScriptedEngine:
 def run(scores, **changes):
     """The state and the result after each frame."""
     engine = ScriptedEngine()
-    target = Target(engine, ModelSpec(settings=changed(SETTINGS, changes, "test")), Scene(PICTURE), BOX)
+    target = SiameseTarget(engine, ModelSpec(settings=changed(SETTINGS, changes, "test")), Scene(PICTURE), BOX)
     steps = []
     for score in scores:
         engine.score = score

@@ -98,6 +98,12 @@ def clamp(values: Array, low: ArrayLike, high: ArrayLike) -> Array:
     return np.minimum(np.maximum(values, low), high)
 
 
+def touches_edge(box: Box, size: tuple[int, int], margin: float = 0.0) -> bool:
+    """Whether a box reaches a side of a frame of this size, or comes within `margin` of its own size of one."""
+    x, y, w, h = box
+    return min(x / w, y / h, (size[0] - x - w) / w, (size[1] - y - h) / h) <= margin
+
+
 def carried(box: Box, before: Box, after: Box) -> Box:
     """`box`, moved and scaled by the share of its size by which `before` was to become `after`."""
     centre = box.centre + (after.centre - before.centre) / before.size * box.size

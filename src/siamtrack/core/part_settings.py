@@ -7,6 +7,7 @@ from msgspec import Meta
 from siamtrack.core.config import Config, Count, Natural, Positive, Share, Side, Weight
 
 Context = Annotated[float, Meta(ge=0.2, le=10)]
+LogOdds = Annotated[float, Meta(ge=-100, le=100)]
 
 
 class DecisionSettings(Config, frozen=True):
@@ -55,6 +56,7 @@ class DistractorSettings(Config, frozen=True):
     radius: Positive = 0.5  # within which a box is taken for it
     factor: Share = 0.05  # on its scores
     memory: Natural = 3  # passes for which one that is not seen again is remembered
+    rejections: Side = 3  # the most places that are remembered for having been refused by the segmenter
 
 
 class ColourSettings(Config, frozen=True):
@@ -109,10 +111,10 @@ class SegmenterSettings(Config, frozen=True):
     prompt_context: Context = 0.6  # for a box that the user gave
     search_context: Context = 2.2  # while the segmenter is unsure
     smallest_window: Positive = 48.0  # pixels
-    prompt_bias: Annotated[float, Meta(ge=-10, le=10)] = 0.5  # on the logits of a box's mask, which loses thin parts
+    prompt_bias: LogOdds = 0.5  # on the logits of a box's mask, which loses thin parts
     prompt_margin: Share = 0.1  # by which another reading of a box must beat that of the close crop
     memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
-    memory_interval: Count = 2  # passes between them
+    memory_spacing: Annotated[int, Meta(ge=1, le=100)] = 4  # each is renewed one time in this many of the one before
     sure_quality: Share = 0.4  # the predicted IoU from which a mask is used
     learn_quality: Share = 0.6  # and from which it is remembered, and may correct the Siamese branch
     continuity: Weight = 0.3  # the weight of a mask's overlap with the expected box, beside its predicted IoU
@@ -121,6 +123,11 @@ class SegmenterSettings(Config, frozen=True):
     box_weight: Share = 0.9  # times its predicted IoU: the mask's share in the box, where the branches agree
     agreement: Share = 0.3  # the overlap at which they do
     correction_overlap: Share = 0.5  # under which the Siamese branch is put back on the mask
+    keep_odds: LogOdds = -1.5  # the least sum of both branches' log odds with which a target is kept
+    resume_odds: LogOdds = 2.5  # and with which one that was lost is taken up
+    # Of the score: a constant, each branch's log odds (the segmenter's first), and the overlap of their boxes.
+    calibration: tuple[LogOdds, LogOdds, LogOdds, LogOdds] = (-2.0, 0.3, 0.53, 2.3)
+    lost_score: Share = 0.17  # the most that is reported while the target is lost, and the least otherwise
     # For boxes alone:
     longest_skip: Natural = 7  # frames without the segmenter
     unsure_skip: Natural = 2  # and while it is unsure

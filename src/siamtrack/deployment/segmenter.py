@@ -45,7 +45,7 @@ def own_logits(segmenter: Segmenter, crops: list[Array], box: Box) -> list[Array
     window = Box(0, 0, segmenter.side, segmenter.side)
     first, later = (segmenter.encode(ArrayPicture(crop), window) for crop in crops)
     prompted = segmenter.prompt(first, box).segments[0]
-    memory = Memory(1)
+    memory = Memory(recent=1, spacing=1)
     memory.add_prompted(segmenter.remember(first, prompted.binary()))
     followed = max(segmenter.follow(later, memory).segments[1:], key=lambda segment: segment.quality)
     return [prompted.logits, followed.logits]

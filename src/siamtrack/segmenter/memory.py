@@ -1,7 +1,6 @@
 """What the segmenter remembers of one target: the crops that the user marked, and a few recent ones."""
 
 import math
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +34,24 @@ class Entry(NamedTuple):
 
 
 class Memory:
-    def __init__(self, recent: int) -> None:
-        self._prompted: list[Entry] = []
-        self._recent: deque[Entry] = deque(maxlen=recent)
+    """The recent crops lie ever further apart, so that the oldest was seen before any slow drift began."""
 
-    def add(self, entry: Entry, replace_latest: bool = False) -> None:
-        if replace_latest and self._recent:
-            self._recent.popleft()
-        self._recent.appendleft(entry)
+    def __init__(self, recent: int, spacing: int) -> None:
+        self._prompted: list[Entry] = []
+        self._recent: list[Entry] = []  # the latest first
+        self._most = recent
+        self._spacing = spacing
+        self._added = 0
+
+    def add(self, entry: Entry) -> None:
+        """Each slot hands its crop on to the next one time in `spacing`."""
+        slot = 0
+        while slot < min(len(self._recent), self._most - 1) and self._added % self._spacing ** (slot + 1) == 0:
+            slot += 1
+        if len(self._recent) < self._most:
+            slot = len(self._recent)
+        self._recent = [entry, *self._recent[:slot], *self._recent[slot + 1 :]]
+        self._added += 1
 
     def add_prompted(self, entry: Entry) -> None:
         """The first prompt and the latest are kept. The recent crops go, since they may be what was corrected."""

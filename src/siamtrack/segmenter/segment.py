@@ -70,6 +70,12 @@ class Segment:
         """With no doubt about any pixel, which is how SAM 2 remembers a mask that was prompted."""
         return replace(self, logits=self.logits * 1000)
 
+    def moved(self, before: Box, after: Box) -> "Segment":
+        """Shifted and zoomed as a box was."""
+        zoom = after.size / before.size
+        centre = after.centre + (self.window.centre - before.centre) * zoom
+        return replace(self, window=Box.around(centre, self.window.size * zoom))
+
     def within(self, box: Box) -> "Segment":
         """Without what lies outside a box."""
         shares = (np.arange(len(self.logits)) + 0.5) / len(self.logits)

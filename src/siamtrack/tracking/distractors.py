@@ -16,11 +16,12 @@ class Distractors:
         self.clear()
 
     def __len__(self) -> int:
-        return len(self._near) + len(self._far)
+        return len(self._near) + len(self._far) + len(self._rejected)
 
     def clear(self) -> None:
         self._near = _NONE
         self._far = _NONE  # those that were met while searching for the target
+        self._rejected = _NONE  # those that another branch knows not to be the target
         self._passes_unseen = 0
 
     def clear_far(self) -> None:
@@ -29,11 +30,13 @@ class Distractors:
     def shift(self, camera: Array) -> None:
         self._near = self._near + camera
         self._far = self._far + camera
+        self._rejected = self._rejected + camera
 
     def factors(self, centres: Array, expected: Array, size: Array) -> Array:
         """One for each cell: low if it points at a look-alike, and clearly not at where the target is expected."""
         settings = self._settings
-        to_distractor = np.abs((centres[..., None, :] - np.vstack([self._near, self._far])) / size).max(-1).min(-1)
+        places = np.vstack([self._near, self._far, self._rejected])
+        to_distractor = np.abs((centres[..., None, :] - places) / size).max(-1).min(-1)
         to_expected = np.abs((centres - expected) / size).max(-1)
         known = (to_distractor < settings.radius) & (to_expected > np.maximum(2 * to_distractor, settings.distance))
         return np.where(known, np.float32(settings.factor), np.float32(1))
@@ -48,3 +51,6 @@ class Distractors:
 
     def add_far(self, centre: Array) -> None:
         self._far = np.vstack([self._far, centre])
+
+    def add_rejected(self, centre: Array) -> None:
+        self._rejected = np.vstack([self._rejected, centre])[-self._settings.rejections :]

@@ -18,7 +18,7 @@ from siamtrack.segmenter.segment import Segment
 from siamtrack.tracking.masking import MaskBranch
 from siamtrack.tracking.result import Result
 from siamtrack.tracking.scene import Scene
-from siamtrack.tracking.target import Target
+from siamtrack.tracking.target import SiameseTarget
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class TrackedObject:
     """One target in the Siamese branch and, if the model has one, in the segmenter."""
 
     def __init__(self, parts: Parts, scene: Scene, prompt: Prompt) -> None:
-        self.siamese = Target(parts.engine, parts.spec, scene, prompt.box)
+        self.siamese = SiameseTarget(parts.engine, parts.spec, scene, prompt.box)
         self._branch = MaskBranch(parts.segmenter, parts.masks) if parts.segmenter else None
         self._take_prompt(scene, prompt)
 

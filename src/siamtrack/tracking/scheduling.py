@@ -8,7 +8,7 @@ from siamtrack.core.reloadable import Reloadable
 from siamtrack.engines import BatchEngine, Engine, Query, Response
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.scene import Scene
-from siamtrack.tracking.target import Target
+from siamtrack.tracking.target import SiameseTarget
 
 
 class Scheduler(Reloadable):
@@ -16,7 +16,7 @@ class Scheduler(Reloadable):
         self._engine = engine
         self._pool = ThreadPoolExecutor(threads - 1, "siamtrack") if threads > 1 else None
 
-    def update(self, targets: Sequence[Target], scene: Scene) -> None:
+    def update(self, targets: Sequence[SiameseTarget], scene: Scene) -> None:
         if isinstance(self._engine, BatchEngine):
             self._in_one_batch(self._engine, targets, scene)
         elif self._pool and len(targets) > 1:
@@ -27,16 +27,16 @@ class Scheduler(Reloadable):
                     target.finish_update(scene, query, query.run(self._engine, scene.picture))
 
     @staticmethod
-    def _in_one_batch(engine: BatchEngine, targets: Sequence[Target], scene: Scene) -> None:
+    def _in_one_batch(engine: BatchEngine, targets: Sequence[SiameseTarget], scene: Scene) -> None:
         queries = {target: query for target in targets if (query := target.begin_update(scene))}
         responses = engine.search_all(scene.picture, list(queries.values()))
         for (target, query), response in zip(queries.items(), responses, strict=True):
             target.finish_update(scene, query, response)
 
     @one_thread
-    def _side_by_side(self, pool: ThreadPoolExecutor, targets: Sequence[Target], scene: Scene) -> None:
+    def _side_by_side(self, pool: ThreadPoolExecutor, targets: Sequence[SiameseTarget], scene: Scene) -> None:
         """The pool runs the network, which needs no GIL. This thread does the rest, and helps when it would wait."""
-        waiting: deque[tuple[Target, Query, Future[Response]]] = deque()
+        waiting: deque[tuple[SiameseTarget, Query, Future[Response]]] = deque()
         for target in targets:
             if query := target.begin_update(scene):
                 waiting.append((target, query, pool.submit(query.run, self._engine, scene.picture)))

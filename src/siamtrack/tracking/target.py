@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, clamp
+from siamtrack.core.geometry import Array, Box, clamp, iou, touches_edge
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
 from siamtrack.tracking.anchor import Anchor
@@ -19,7 +19,7 @@ from siamtrack.tracking.result import Result
 from siamtrack.tracking.scene import Scene
 
 
-class Target:
+class SiameseTarget:
     """One target of the Siamese network.
 
     An update has two halves, `begin_update` and `finish_update`, so that the pass of the network between them can serve
@@ -114,6 +114,20 @@ class Target:
         if prompted:
             self._make_anchor(scene)
 
+    def reject(self, last: Box) -> None:
+        """The present box is known to be on something else. Search on, from `last`, where the target was seen."""
+        if iou(last, self.result.box) < 0.3:
+            self._observer.distractors.add_rejected(self.result.box.centre)
+        decision = self._settings.decision
+        self._centre = last.centre
+        self._size = np.maximum(last.size, self._smallest)
+        if self._motion:
+            self._motion.missed(self._centre)
+        self._patch = None
+        self._anchor = None
+        self.status = Status(State.GONE, decision.recent_frames, decision.blank_frames)
+        self.result = Result(last, 0.0, True)
+
     def _make_anchor(self, scene: Scene) -> None:
         if self._settings.hold:
             self._anchor = Anchor(scene.picture, self.result.box, self._settings.anchor)
@@ -152,9 +166,7 @@ class Target:
         prior = Prior(self._centre, self._size, status.lost, cut=bool(self._motion and self._motion.cut))
         if not self._motion or prior.cut or not 0 < status.poor_frames < decision.recent_frames:
             return prior
-        x, y, w, h = self.result.box
-        width, height = scene.picture.size
-        if x <= 0 or y <= 0 or x + w >= width or y + h >= height:
+        if touches_edge(self.result.box, scene.picture.size):
             return prior
         sizes = decision.reach + (status.poor_frames / decision.reach_frames) ** 2
         return prior._replace(reach=math.sqrt(self._size.prod()) * sizes + self._motion.slack)
