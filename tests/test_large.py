@@ -141,7 +141,7 @@ def test_the_steps_compute_what_transformers_does(monkeypatch):
     weights, side = find_model("large").segmenter_weights(), 192
     thinned = Entry.thinned
     monkeypatch.setattr(Entry, "thinned", lambda values, logits, pointer: thinned(values, abs(logits), pointer))
-    segmenter = Segmenter(TorchSteps(weights, side, 1, torch.device("cpu")), side, SegmenterSettings())
+    segmenter = Segmenter(TorchSteps(weights, side, 1, torch.device("cpu")), side, SegmenterSettings(mask_bias=0))
     crops, box = sample_crops(side)
     ours, theirs = own_logits(segmenter, crops, box), reference_logits(load_sam(weights, side), crops, box)
     np.testing.assert_allclose(ours[0], theirs[0], atol=0.01)

@@ -111,7 +111,7 @@ class SegmenterSettings(Config, frozen=True):
     prompt_context: Context = 0.6  # for a box that the user gave
     search_context: Context = 2.2  # while the segmenter is unsure
     smallest_window: Positive = 48.0  # pixels
-    prompt_bias: LogOdds = 0.5  # on the logits of a box's mask, which loses thin parts
+    mask_bias: LogOdds = 0.7  # on the logits of every mask, which on so small a crop loses thin parts
     prompt_margin: Share = 0.1  # by which another reading of a box must beat that of the close crop
     memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
     memory_spacing: Annotated[int, Meta(ge=1, le=100)] = 4  # each is renewed one time in this many of the one before
@@ -129,8 +129,8 @@ class SegmenterSettings(Config, frozen=True):
     calibration: tuple[LogOdds, LogOdds, LogOdds, LogOdds] = (-2.0, 0.3, 0.53, 2.3)
     lost_score: Share = 0.17  # the most that is reported while the target is lost, and the least otherwise
     # For boxes alone:
-    longest_skip: Natural = 7  # frames without the segmenter
+    longest_skip: Natural = 8  # frames without the segmenter
     unsure_skip: Natural = 2  # and while it is unsure
     steady_match: Share = 0.75  # the correlation with the target as last segmented, above which a frame is skipped
-    sudden_match: Share = 0.35  # under which the segmenter runs twice in a row
+    sudden_match: Share = 0.6  # under which the segmenter runs twice in a row
     steady_score: Share = 0.7  # the least score of the Siamese branch in a frame that is skipped

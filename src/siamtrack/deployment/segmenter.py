@@ -64,7 +64,7 @@ def export_segmenter(weights: Path, side: int, folder: Path) -> float:
     sam = load_sam(weights, side)
     for step, graph in sam_graphs(sam).items():
         write_file(folder / SEGMENTER_GRAPHS[step], graph)
-    segmenter = Segmenter(OnnxSteps(folder, weights, cores()), side, SegmenterSettings())
+    segmenter = Segmenter(OnnxSteps(folder, weights, cores()), side, SegmenterSettings(mask_bias=0))
     crops, box = sample_crops(side)
     ours = np.array(own_logits(segmenter, crops, box)) > 0
     theirs = np.array(reference_logits(sam, crops, box)) > 0

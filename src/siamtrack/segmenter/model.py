@@ -66,7 +66,8 @@ class Segmenter:
         return self._decode(crop, conditioned, [((0, 0), _PADDING)], unconditioned=False)
 
     def remember(self, crop: Crop, segment: Segment) -> Entry:
-        (values,) = self._steps.run("remember", features=crop.features, logits=segment.clean_logits)
+        logits = segment.clean_logits - self.settings.mask_bias  # or the mask would grow from crop to crop
+        (values,) = self._steps.run("remember", features=crop.features, logits=logits)
         return Entry.thinned(values, segment.clean_logits, segment.pointer)
 
     def _decode(self, crop: Crop, features: Array, marks: list[tuple[Point, int]], unconditioned: bool) -> Answer:
@@ -81,5 +82,5 @@ class Segmenter:
             labels=np.array(labels, np.int64),
             unconditioned=np.array([unconditioned], np.float32),
         )
-        readings = zip(masks, qualities.tolist(), pointers, strict=True)
+        readings = zip(masks + self.settings.mask_bias, qualities.tolist(), pointers, strict=True)
         return Answer([Segment(crop.window, *reading) for reading in readings], float(presence[0]))

@@ -89,8 +89,7 @@ class Outliner:
                 readings.append((crop, self._segmenter.prompt(crop, box, inside).segments[0]))
         best = max(readings, key=lambda reading: reading[1].quality)
         crop, segment = best if best[1].quality > readings[0][1].quality + settings.prompt_margin else readings[0]
-        fuller = replace(segment, logits=segment.logits + settings.prompt_bias)
-        return crop, fuller.within(Box.around(box.centre, box.size * 1.1))
+        return crop, segment.within(Box.around(box.centre, box.size * 1.1))
 
     def _from_clicks(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
         segments = self._segmenter.prompt(crop, box, inside, outside).segments

@@ -30,6 +30,10 @@ def _thumbnail(picture: Picture, box: Box) -> Array:
 
 
 class MaskBranch:
+    result: Result
+    _segment: Segment  # the latest
+    _skipped: int  # frames since then
+
     def __init__(self, segmenter: Segmenter, masks: bool) -> None:
         self._follower = Follower(segmenter)
         self._settings = segmenter.settings
