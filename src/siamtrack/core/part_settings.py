@@ -56,7 +56,7 @@ class DistractorSettings(Config, frozen=True):
     radius: Positive = 0.5  # within which a box is taken for it
     factor: Share = 0.05  # on its scores
     memory: Natural = 3  # passes for which one that is not seen again is remembered
-    rejections: Side = 3  # the most places that are remembered for having been refused by the segmenter
+    rejection_frames: Natural = 8  # for which one that the segmenter has refused is held back
 
 
 class ColourSettings(Config, frozen=True):
@@ -109,7 +109,7 @@ class SegmenterSettings(Config, frozen=True):
 
     context: Context = 1.4  # added to the box's sides for the crop, times the root of its area
     prompt_context: Context = 0.6  # for a box that the user gave
-    search_context: Context = 2.2  # while the segmenter is unsure
+    search_context: Context = 2.2  # while both branches are unsure
     smallest_window: Positive = 48.0  # pixels
     mask_bias: LogOdds = 0.7  # on the logits of every mask, which on so small a crop loses thin parts
     prompt_margin: Share = 0.1  # by which another reading of a box must beat that of the close crop
@@ -120,7 +120,8 @@ class SegmenterSettings(Config, frozen=True):
     continuity: Weight = 0.3  # the weight of a mask's overlap with the expected box, beside its predicted IoU
     largest_offset: Share = 0.05  # of the user's box from the first mask, in its sizes, that is carried along
     largest_growth: Positive = 1.8  # of the box's area in one pass, while the Siamese branch is sure
-    box_weight: Share = 0.9  # times its predicted IoU: the mask's share in the box, where the branches agree
+    box_weight: Share = 1.0  # the mask's share in the box of a large target, where the branches agree
+    small_side: Weight = 16.0  # pixels: the size at which that share is halved, since a few pixels make a poor mask
     agreement: Share = 0.3  # the overlap at which they do
     correction_overlap: Share = 0.5  # under which the Siamese branch is put back on the mask
     keep_odds: LogOdds = -1.5  # the least sum of both branches' log odds with which a target is kept

@@ -22,15 +22,21 @@ class Distractors:
         self._near = _NONE
         self._far = _NONE  # those that were met while searching for the target
         self._rejected = _NONE  # those that another branch knows not to be the target
+        self._rejected_ages = np.zeros(0)
         self._passes_unseen = 0
 
     def clear_far(self) -> None:
         self._far = _NONE
 
     def shift(self, camera: Array) -> None:
+        """Call once a frame."""
+        if not self:
+            return
         self._near = self._near + camera
         self._far = self._far + camera
-        self._rejected = self._rejected + camera
+        kept = self._rejected_ages < self._settings.rejection_frames
+        self._rejected = self._rejected[kept] + camera
+        self._rejected_ages = self._rejected_ages[kept] + 1
 
     def factors(self, centres: Array, expected: Array, size: Array) -> Array:
         """One for each cell: low if it points at a look-alike, and clearly not at where the target is expected."""
@@ -53,4 +59,5 @@ class Distractors:
         self._far = np.vstack([self._far, centre])
 
     def add_rejected(self, centre: Array) -> None:
-        self._rejected = np.vstack([self._rejected, centre])[-self._settings.rejections :]
+        self._rejected = np.vstack([self._rejected, centre])
+        self._rejected_ages = np.append(self._rejected_ages, 0)

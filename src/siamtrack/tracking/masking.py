@@ -5,6 +5,7 @@ where an object ends. When it is sure, it has the larger say in the box, and put
 on the target. The two decide together whether the target is there at all.
 """
 
+import math
 from copy import copy
 from functools import partial
 
@@ -82,7 +83,7 @@ class MaskBranch:
         settings = self._settings
         follow = partial(self._follower.follow, picture)
         if not self._sure:
-            seen = follow(expected, settings.search_context)
+            seen = follow(expected, settings.search_context if proposal.lost else settings.context)
         elif iou(self.result.box, expected) > 0:
             seen = follow(expected, settings.context)
         else:  # the Siamese branch has jumped, perhaps to a look-alike
@@ -109,7 +110,8 @@ class MaskBranch:
             return
         box = seen.box or proposal.box
         if self._overlap > settings.agreement:
-            weight = settings.box_weight * seen.segment.quality
+            side = math.sqrt(box.w * box.h)
+            weight = settings.box_weight * side / (side + settings.small_side)
             box = Box(*np.average([box, proposal.box], 0, [weight, 1 - weight]).tolist())
         if seen.box and seen.segment.quality > settings.learn_quality:
             self._follower.remember(seen)
