@@ -21,6 +21,7 @@ _COMMANDS = {
     "demo": "tracking",
     "export": "deployment",
     "bench": "deployment",
+    "label": "labelling",
     "train": "training",
     "eval": "evaluation",
     "score": "evaluation",

@@ -1,0 +1,1 @@
+"""Turn unlabelled videos into training data, with a model that has a segmenter."""
