@@ -23,8 +23,9 @@ def _change(grey: Array, later: Array) -> Array:
     after = View(later, _NO_BOXES)
     shift = after.shift_from(before)
     match = Reference(before).find(after, shift)
-    rows, columns = np.indices(grey.shape)
-    places = transform(match.matrix if match else np.eye(3), columns + 1j * rows)
+    height, width = grey.shape
+    pixels = np.arange(width) + 1j * np.arange(height)[:, None]
+    places = transform(match.matrix if match else np.eye(3), pixels)
     aligned = ndimage.map_coordinates(after.grey, [places.imag, places.real], order=1, cval=np.nan)
     return np.nan_to_num(np.abs(aligned - before.grey))
 
