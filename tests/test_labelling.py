@@ -21,9 +21,12 @@ from siamtrack.labelling.picking import picks
 from siamtrack.labelling.proposals import Proposal
 from siamtrack.labelling.saliency import Saliency
 from siamtrack.labelling.store import StoredClip
-from siamtrack.labelling.teacher import is_sound, overlap_at_start
+from siamtrack.labelling.teacher import Teacher, is_sound, overlap_at_start
 from siamtrack.media.writing import video_writer
+from siamtrack.tracking.parts import Prompt
 from siamtrack.tracking.result import Result
+from siamtrack.tracking.scene import Scene
+from siamtrack.zoo import find_model
 
 SIZE = 200, 150
 OPTIONS = "--workers", "1", "--objects", "2"
@@ -145,6 +148,21 @@ def test_blank_footage_gives_no_data_and_says_so(cli):
     outcome = cli("label", "dark.mp4", "-o", "data", *OPTIONS)
     assert outcome.status == 1 and "nothing to train on" in outcome.err
     assert [path.name for path in Path("data").iterdir()] == [".siamtrack-labels"]
+
+
+def test_the_sky_that_an_object_has_left_is_no_label(monkeypatch):
+    sky = np.full((*SIZE[::-1], 3), 180, np.uint8)
+    first = sky.copy()
+    first[:20, 50:70] = 20
+    teacher = Teacher(find_model("large"), "cpu")
+    monkeypatch.setattr(teacher, "_run", lambda parts, prompt, scenes: iter([result(50)] * len(scenes)))  # it is stuck
+
+    def came_back(images):
+        scenes = [Scene(ArrayPicture(image)) for image in images]
+        return teacher.track("thing", Prompt(result(50).box), scenes).came_back
+
+    assert came_back([first] * 4)
+    assert not came_back([first, sky, sky, sky])
 
 
 def test_bad_arguments(cli, labels):

@@ -49,7 +49,8 @@ class Saliency:
         # A difference also marks where an object has gone to. Only where it came from differs in both.
         change = np.minimum(_change(first @ LUMA, later[0] @ LUMA), _change(first @ LUMA, later[-1] @ LUMA))
         self._motion = np.minimum(change / _FULL_CHANGE, 1)
-        self._interest = ndimage.gaussian_filter(self._motion, 2.5) + _contrast(first, 1.5) / 2 + _contrast(first, 6)
+        moving = ndimage.gaussian_filter(self._motion, 1) + ndimage.gaussian_filter(self._motion, 3)
+        self._interest = moving + _contrast(first, 1.5) / 2 + _contrast(first, 6)
 
     def points(self, count: int) -> list[Point]:
         """The most promising places, the best first. Each one damps its surroundings, so that they spread out."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from siamtrack.core.geometry import iou
+from siamtrack.core.geometry import Box, iou
 from siamtrack.imaging.picture import Picture
 from siamtrack.labelling.clips import FEWEST_FRAMES
 from siamtrack.labelling.picking import picks
@@ -20,6 +20,7 @@ _CONFIRMED = 0.6  # the overlap of a proposal's box with that of its outline in 
 _LEAST_SCORE = 0.6
 _LEAST_AGREEMENT = 0.6  # the overlap of a frame's box with its mask's bounds
 _LARGEST_GROWTH = 2.0  # of a box's area from one frame to the next, either way
+_FADED = 0.3  # of the first frame's contrast. Plain sky that an object has left would pass every other check
 _ON_THE_WAY = 0.3  # the overlap of the backward track with the forward one, in every frame
 _AT_THE_START = 0.6  # and in the first
 
@@ -41,6 +42,12 @@ def is_sound(result: Result, before: Result) -> bool:
         return False
     growth = result.box.size.prod() / before.box.size.prod()
     return bool(1 / _LARGEST_GROWTH < growth < _LARGEST_GROWTH and iou(result.box, mask.box) >= _LEAST_AGREEMENT)
+
+
+def contrast(picture: Picture, box: Box) -> float:
+    """The spread of the colours in a box and just round it."""
+    window = Box.around(box.centre, box.size * 1.3)
+    return float(picture.sample(window, (32, 32), picture.mean_colour()).std((0, 1)).max())
 
 
 def overlap_at_start(forward: list[Result], backward: Iterator[Result]) -> float:
@@ -80,8 +87,9 @@ class Teacher:
         """Forwards for as long as the results are sound, and then back from the last box alone."""
         run = self._run(self._with_masks, prompt, scenes)
         forward = [next(run)]
-        for result in run:
-            if not is_sound(result, forward[-1]):
+        least_contrast = _FADED * contrast(scenes[0].picture, prompt.box)
+        for scene, result in zip(scenes[1:], run, strict=True):
+            if not is_sound(result, forward[-1]) or contrast(scene.picture, result.box) < least_contrast:
                 break
             forward.append(result)
         if len(forward) < FEWEST_FRAMES:
