@@ -81,9 +81,11 @@ def test_a_large_frames_planes_give_the_crops_that_its_rgb_does(tmp_path, clip, 
     (planar,) = VideoFile(path)
     assert isinstance(planar.picture, presenting.PlanarPicture) and planar.picture.size == whole.picture.size
     assert np.abs(planar.image.astype(int) - whole.image).mean() < 2
+    assert np.abs(planar.picture.overview.astype(int) - whole.picture.overview).mean() < 2
     for centre in ([150.3, 200.0], [5.0, 5.0], np.array(whole.picture.size) - 9):
-        first, second = (each.picture.crop(np.array(centre), 0.7, 96, (200, 30, 90)) for each in (whole, planar))
-        assert np.abs(first.astype(int) - second).mean() < 2
+        for side, tolerance in (64, 2), (95, 2.5):  # the larger crop has coarser colour
+            first, second = (each.picture.crop(np.array(centre), 0.7, side, (200, 30, 90)) for each in (whole, planar))
+            assert np.abs(first.astype(int) - second).mean() < tolerance
 
 
 @pytest.mark.parametrize(

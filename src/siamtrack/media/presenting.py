@@ -10,14 +10,15 @@ from av.video.reformatter import VideoReformatter
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, Image
-from siamtrack.imaging.picture import BLACK, ArrayPicture, Colour, Picture, Pictures, check_size
-from siamtrack.imaging.resampling import resample
+from siamtrack.imaging.picture import BLACK, OVERVIEW, ArrayPicture, Colour, Picture, Pictures, check_size
+from siamtrack.imaging.resampling import resample, thumbnail
 from siamtrack.media.colour import ColourTags, rgb_to_yuv, tone_map, yuv_to_rgb
 from siamtrack.media.planes import frame_from_planes, padded_planes
 
 # Up to this size a frame is converted whole, at little cost, so its boxes are those that any program's frames give.
 WHOLE_PIXELS = 1280 * 720
 _PLANAR = {f"{family}{sampling}p" for family in ("yuv", "yuvj") for sampling in (420, 422, 444)}
+_FINE_COLOUR = 64  # pixels a side. A larger crop has one colour sample for four pixels, as video itself has
 _fill_values = lru_cache(1024)(rgb_to_yuv)
 
 
@@ -73,16 +74,36 @@ class PlanarPicture(Picture):
         sampled = resample(plane[..., None], within, size if self._turn[0, 0] else size[::-1], (padding,))
         return _orient(sampled[..., 0], self._turn)
 
-    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
-        planes = [PIL.Image.fromarray(self._sample_plane(number, window, size, fill)) for number in range(3)]
+    def _sample_colour(self, number: int, window: Box, size: tuple[int, int], fill: Colour) -> PIL.Image.Image:
+        if min(size) <= _FINE_COLOUR:
+            return PIL.Image.fromarray(self._sample_plane(number, window, size, fill))
+        width, height = size
+        half = (width + 1) // 2, (height + 1) // 2
+        even = Box(window.x, window.y, window.w * 2 * half[0] / width, window.h * 2 * half[1] / height)
+        coarse = PIL.Image.fromarray(self._sample_plane(number, even, half, fill))
+        return coarse.resize(size, PIL.Image.Resampling.NEAREST, (0, 0, width / 2, height / 2))
+
+    def _to_rgb(self, planes: list[PIL.Image.Image]) -> Image:
         return np.asarray(PIL.Image.merge("RGB", planes).convert("RGB", tuple(yuv_to_rgb(self._tags).flat)))
+
+    def sample(self, window: Box, size: tuple[int, int], fill: Colour) -> Image:
+        brightness = PIL.Image.fromarray(self._sample_plane(0, window, size, fill))
+        return self._to_rgb([brightness, *(self._sample_colour(number, window, size, fill) for number in (1, 2))])
+
+    def _visible_planes(self) -> list[Array]:
+        return [plane[:, :width] for plane, width in zip(self._planes, self._widths, strict=True)]
+
+    @cached_property
+    def overview(self) -> Image:
+        size = OVERVIEW if self._turn[0, 0] else OVERVIEW[::-1]
+        planes = [thumbnail(plane[..., None], size)[..., 0] for plane in self._visible_planes()]
+        return self._to_rgb([PIL.Image.fromarray(_orient(plane, self._turn)) for plane in planes])
 
     def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
         return self._sample_plane(0, window, size, BLACK).astype(np.float32)
 
     def rgb(self) -> Image:
-        planes = [plane[:, :width] for plane, width in zip(self._planes, self._widths, strict=True)]
-        frame = frame_from_planes(planes, self._layout)
+        frame = frame_from_planes(self._visible_planes(), self._layout)
         frame.colorspace = self._tags.matrix
         frame.color_range = self._tags.range
         return _upright_array(frame.reformat(*self._square, "rgb24"), self._turn)
