@@ -26,7 +26,7 @@ def scores(sequence, spacing):
     keyframes = tuple(Keyframe(frame, Box(*sequence.boxes[frame].tolist())) for frame in keys.tolist())
     plan = Plan({0: Target("", keyframes)}, last=keys[-1])
     steps = [(step.rows, step.revised) for step in follow(MultiTracker(threads=1), sequence.footage(), plan)]
-    forwards = [row for rows, _ in steps for row in rows]
+    forwards = sorted(row for rows, _ in steps for row in rows)
     merged = Rows.of(forwards + [row for _, revised in steps for row in revised])
     between = np.setdiff1d(present, keys)
     paths = [np.column_stack([np.interp(between, keys, column) for column in sequence.boxes[keys].T])]

@@ -7,10 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import Box, Tracker
+from siamtrack.annotation import passes
 from siamtrack.annotation.merging import merge
 from siamtrack.core.geometry import iou
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.text import parse_seconds
+from siamtrack.media.footage import Footage, Frame
+from siamtrack.media.replay import there_and_back
 
 
 def text(box):
@@ -56,6 +59,29 @@ def test_keyframes_are_kept_and_absence_is_marked(cli, clip):
     ]
     part = table(cli("track", clip.path, "--keyframes", "keys.csv", "--start", 6, "--stop", 9).out)
     assert part[part[:, 2] == 4].tolist() == fish[3:7].tolist()
+
+
+def test_short_stretches_are_decoded_once_and_give_the_same_rows(cli, clip, monkeypatch):
+    keys = [f"{frame},0,{text(clip.boxes[frame])}" for frame in (0, 4, 9, 10, 15, 23)]
+    keys += [f"{frame},1,300,100,60,40" for frame in (2, 7)]
+    Path("keys.csv").write_text("\n".join(["frame,id,x,y,w,h", *keys, "8,1,,,,"]))
+    command = "track", clip.path, "--keyframes", "keys.csv", "--model", "nano"
+    with monkeypatch.context() as patch:
+        patch.delattr(Footage, "backwards")
+        once = cli(*command, check=True).out
+    monkeypatch.setattr(passes, "longest_span", lambda footage: 0)
+    assert cli(*command, check=True).out == once
+
+
+@given(st.lists(st.tuples(st.integers(-1, 3), st.integers(2, 6)), max_size=5), st.sets(st.integers(0, 40)))
+def test_each_span_is_played_forwards_and_backwards(shapes, unreadable):
+    spans = []
+    for gap, length in shapes:
+        start = spans[-1].stop + gap if spans else 0
+        spans.append(range(start, start + length))
+    frames = (Frame(number, 0, None) for number in range(50) if number not in unreadable)
+    played = [[frame.number for frame in each] for each in there_and_back(frames, spans)]
+    assert played == [sorted(set(span) - unreadable, reverse=back) for span in spans for back in (False, True)]
 
 
 def test_the_second_keyframe_mends_what_forward_tracking_misses(cli, clip):

@@ -1,9 +1,11 @@
-"""Carry out a plan: one pass forwards and, where keyframes call for it, one backwards. Each serves all targets."""
+"""Carry out a plan: a pass forwards and, where keyframes call for it, one backwards. Each serves all targets."""
 
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
-from itertools import accumulate, pairwise
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 from siamtrack.annotation.merging import merge
@@ -14,6 +16,7 @@ from siamtrack.formats.rle import encode_mask
 from siamtrack.formats.rows import Row, State
 from siamtrack.formats.targets import Keyframe, given_row
 from siamtrack.media.footage import Footage, Frame, OnDamage, read_ahead, refuse
+from siamtrack.media.replay import longest_span, there_and_back
 from siamtrack.tracker import MultiTracker, check_target_count
 from siamtrack.tracking.result import Result
 
@@ -38,6 +41,16 @@ class _Leg(NamedTuple):
     @property
     def span(self) -> tuple[float, float]:
         return min(self.key.frame, self.end), max(self.key.frame, self.end)
+
+
+@dataclass
+class _Group:
+    """Legs that share their passes."""
+
+    first: int = 0
+    last: float = 0
+    forwards: list[_Leg] = field(default_factory=list)
+    backwards: list[_Leg] = field(default_factory=list)
 
 
 def tracked_row(frame: Frame, target: int, result: Result) -> Row:
@@ -97,7 +110,8 @@ def _sweep(
 
 def _legs(plan: Plan) -> tuple[list[_Leg], list[_Leg]]:
     """Those forwards and those backwards that reach into the plan's range."""
-    forwards, backwards = [], []
+    forwards = []
+    backwards = []
     for number, target in plan.targets.items():
         first, last = plan.start(number), plan.end(number)
         keys = target.keyframes
@@ -137,11 +151,39 @@ def _forward_runs(footage: Footage, legs: list[_Leg]) -> list[tuple[int, float]]
     return runs
 
 
+def _overlapping(forwards: list[_Leg], backwards: list[_Leg]) -> list[_Group]:
+    """The legs in groups that have at most a frame in common."""
+    groups: list[_Group] = []
+    legs = [(leg, FORWARDS) for leg in forwards] + [(leg, BACKWARDS) for leg in backwards]
+    for leg, way in sorted(legs, key=lambda each: each[0].span):
+        first, last = leg.span
+        if not groups or (first >= groups[-1].last and last > groups[-1].last):
+            groups.append(_Group(int(first)))
+        group = groups[-1]
+        group.last = max(group.last, last)
+        (group.forwards if way == FORWARDS else group.backwards).append(leg)
+    return groups
+
+
+def _round_trips(footage: Footage, forwards: list[_Leg], backwards: list[_Leg]) -> tuple[list[_Group], _Group]:
+    """The groups that are short enough for both passes to share one decoding, and all the other legs."""
+    trips = []
+    rest = _Group()
+    for group in _overlapping(forwards, backwards):
+        if group.forwards and group.backwards and group.last - group.first < longest_span(footage):
+            trips.append(group)
+        else:
+            rest.forwards += group.forwards
+            rest.backwards += group.backwards
+    return trips, rest
+
+
 def expected_steps(footage: Footage, plan: Plan) -> int:
     """About how many frames both passes take together, or 0 if that is not known."""
     final = footage.expected_frames - 1
-    forwards, backwards = _legs(plan)
-    runs = _forward_runs(footage, forwards) + _runs(backwards, 1)
+    trips, rest = _round_trips(footage, *_legs(plan))
+    runs = _forward_runs(footage, rest.forwards) + _runs(rest.backwards, 1)
+    runs += 2 * [(trip.first, trip.last) for trip in trips]
     return int(sum(max(0, min(last, final) - first + 1) for first, last in runs))
 
 
@@ -179,36 +221,59 @@ def _read_backwards(footage: Footage, legs: list[_Leg], on_damage: OnDamage) -> 
         yield from footage.backwards(first, int(last) + 1, on_damage)
 
 
+class _Joiner:
+    """Turns the rows of sweeps into steps, and merges the two paths between keyframes when both are there."""
+
+    def __init__(self, plan: Plan, backwards: list[_Leg]) -> None:
+        self._plan = plan
+        self._both_ways = {(leg.target, leg.end) for leg in backwards}
+        self._outward: dict[tuple[int, float], list[Row]] = defaultdict(list)  # by target and first frame
+        self._returning: dict[int, list[Row]] = defaultdict(list)  # by target
+
+    def _wanted(self, rows: Iterable[Row]) -> list[Row]:
+        return sorted(row for row in rows if self._plan.covers(row.frame))
+
+    def forward_step(self, frame: Frame, found: list[tuple[_Leg, Row]]) -> Step:
+        rows = []
+        for leg, row in found:
+            is_two_way = (leg.target, leg.key.frame) in self._both_ways
+            if is_two_way:
+                self._outward[leg.target, leg.key.frame].append(row)
+            if not is_two_way or row.frame != leg.end:  # where the next keyframe has its own row
+                rows.append(row)
+        return Step(frame, self._wanted(rows), [])
+
+    def backward_step(self, frame: Frame, found: list[tuple[_Leg, Row]]) -> Step:
+        new = []
+        revised = []
+        for leg, row in found:
+            if (leg.target, leg.end) in self._outward:
+                self._returning[leg.target].append(row)
+                if row.frame == leg.end:
+                    revised += merge(self._outward.pop((leg.target, leg.end)), self._returning.pop(leg.target)[::-1])
+            elif row.frame != leg.key.frame:
+                new.append(row)
+        return Step(frame, self._wanted(new), self._wanted(revised))
+
+
 def follow(
     tracker: MultiTracker, footage: Footage, plan: Plan, on_damage: OnDamage = refuse
 ) -> Generator[Step, None, None]:
     """A step for each frame of each pass. `Plan.annotate` adds the rows of frames where a target is out of sight."""
     check_plan(footage, plan)
     forwards, backwards = _legs(plan)
-    both_ways = {(leg.target, leg.end) for leg in backwards}
-    outward: dict[tuple[int, float], list[Row]] = defaultdict(list)  # by target and first frame
-    returning: dict[int, list[Row]] = defaultdict(list)  # by target
+    joiner = _Joiner(plan, backwards)
+    trips, rest = _round_trips(footage, forwards, backwards)
 
-    def wanted(rows: Iterable[Row]) -> list[Row]:
-        return sorted(row for row in rows if plan.covers(row.frame))
+    def both_passes(group: _Group, passes: Iterator[Iterable[Frame]]) -> Iterator[Step]:
+        yield from starmap(joiner.forward_step, _sweep(tracker, next(passes), group.forwards, FORWARDS))
+        yield from starmap(joiner.backward_step, _sweep(tracker, next(passes), group.backwards, BACKWARDS))
 
-    frames = _read_forwards(footage, forwards, on_damage)
-    for frame, found in _sweep(tracker, frames if footage.live else read_ahead(frames), forwards, FORWARDS):
-        rows = {}
-        for leg, row in found:
-            if (leg.target, leg.key.frame) in both_ways:
-                outward[leg.target, leg.key.frame].append(row)
-            rows[row.id] = row  # a keyframe's own row follows the one that was tracked up to it
-        yield Step(frame, wanted(rows.values()), [])
-
-    frames = read_ahead(_read_backwards(footage, backwards, on_damage))
-    for frame, found in _sweep(tracker, frames, backwards, BACKWARDS):
-        new, revised = [], []
-        for leg, row in found:
-            if (leg.target, leg.end) in outward:
-                returning[leg.target].append(row)
-                if row.frame == leg.end:
-                    revised += merge(outward.pop((leg.target, leg.end)), returning.pop(leg.target)[::-1])
-            elif row.frame != leg.key.frame:
-                new.append(row)
-        yield Step(frame, wanted(new), wanted(revised))
+    if trips:
+        frames = _read_forwards(footage, [leg for trip in trips for leg in trip.forwards + trip.backwards], on_damage)
+        with closing(there_and_back(frames, [range(trip.first, int(trip.last) + 1) for trip in trips])) as passes:
+            for trip in trips:
+                yield from both_passes(trip, passes)
+    outward = _read_forwards(footage, rest.forwards, on_damage)
+    returning = read_ahead(_read_backwards(footage, rest.backwards, on_damage))
+    yield from both_passes(rest, iter([outward if footage.live else read_ahead(outward), returning]))

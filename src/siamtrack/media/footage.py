@@ -134,14 +134,19 @@ class Footage:
         """What data set formats call a frame's picture."""
         return f"frame_{number:06d}.jpg"
 
+    @cached_property
+    def spill_capacity(self) -> int:
+        """How many frames may wait in a temporary file."""
+        first = next(self.frames(on_damage=ignore))
+        return max(1, SPILL_BYTES // spilled_size(first._replace(original=None)))
+
     def backwards(self, start: int, stop: int, on_damage: OnDamage = refuse) -> Iterator[Frame]:
         """The same frames as `frames`, last first.
 
         A video decodes only forwards, so each group of frames waits in a temporary file and not in memory. The group
         before it is decoded meanwhile, a frame for each one that is given, which keeps the decoder and the caller busy.
         """
-        first = next(self.frames(on_damage=ignore))
-        most = max(1, SPILL_BYTES // spilled_size(first._replace(original=None)))
+        most = self.spill_capacity
         with tempfile.TemporaryFile() as file:
             spill = Spill(file)
             ready: list[Slot] = []

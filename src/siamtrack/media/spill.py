@@ -51,7 +51,10 @@ class Spill:
         self._file.writelines(pieces)
         return slot
 
-    def take(self, slot: Slot) -> Any:
+    def read(self, slot: Slot) -> Any:
         self._file.seek(slot.offset)
-        self._free.append(slot)
         return pickle.load(self._file)
+
+    def take(self, slot: Slot) -> Any:
+        self._free.append(slot)
+        return self.read(slot)
