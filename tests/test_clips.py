@@ -16,6 +16,7 @@ from test_video import flat_video, set_display_matrix
 from siamtrack.annotation.clips import MediaOutputs
 from siamtrack.annotation.job import export
 from siamtrack.annotation.outputs import Outputs
+from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Box
 from siamtrack.core.masks import Mask
 from siamtrack.formats.annotation import Annotation
@@ -167,7 +168,7 @@ def test_blur_hides_more_the_less_sure_the_tracker_is(noise, tmp_path):
         *rows_of(range(90, 100), state=State.OUT_OF_SIGHT),
         *rows_of([0, 1], Box(500, 500, 9, 9), target=1),
     ]
-    (note,) = write(noise, rows, {0: "=cat"}, blur=tmp_path / "b.mp4")
+    note, warning = write(noise, rows, {0: "=cat"}, blur=tmp_path / "b.mp4")
     frames = [hidden(image) for image in images(tmp_path / "b.mp4")]
     assert all(frame[18:46, 28:56].all() for frame in frames[:90])
     assert frames[5].mean() < 0.1 and frames[99].mean() == 0
@@ -181,7 +182,39 @@ def test_blur_hides_more_the_less_sure_the_tracker_is(noise, tmp_path):
         ("45", "46", "1.800", "1.840", "0", "'=cat", "lost", "whole frame"),
         ("70", "71", "2.800", "2.840", "0", "'=cat", "lost", "whole frame"),
     ]
-    assert "b.review.csv" in note
+    assert "b.review.csv" in note and warning.startswith("NOT HIDDEN: target 1 from 0.1 to 4.0 s")
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.txt", "mot"), ("a.json", "coco")])
+def test_blur_warns_where_a_format_has_dropped_a_targets_lost_rows(cli, noise, name, kind):
+    rows = rows_of(range(10)) + rows_of(range(5), target=1) + rows_of(range(5, 10), state=State.LOST, target=1)
+    export(Annotation(open_footage(noise), Rows.of(rows)), Outputs([Path(name)], kind))
+    said = cli("convert", noise, name, "--blur", "b.mp4", check=True).err
+    assert "NOT HIDDEN: target 1 from 0.2 to 0.4 s" in said and "0 to 9 of a.mp4's 100" in said
+
+
+@pytest.mark.parametrize(("kind", "unnamed"), [("blur", "b.review.csv"), ("reframe", "b-1.mp4")])
+def test_a_file_that_was_not_named_is_replaced_only_if_it_is_ours(noise, tmp_path, kind, unnamed):
+    rows = rows_of(range(2)) + rows_of(range(2), target=1)
+    for _ in range(2):
+        write(noise, rows, **{kind: tmp_path / "b.mp4"})
+    (tmp_path / unnamed).write_text("mine")
+    with pytest.raises(InputError, match=unnamed):
+        write(noise, rows, **{kind: tmp_path / "b.mp4"})
+    assert (tmp_path / unnamed).read_text() == "mine"
+
+
+def test_many_targets_each_get_their_own_frames(noise, tmp_path):
+    rows = [row for target in range(14) for row in rows_of(range(target, 2 * target + 1), target=target)]
+    write(noise, rows, stabilise=tmp_path / "s.mp4", stabilise_size=(16, 16), blur=tmp_path / "b.mp4")
+    assert [len(images(tmp_path / f"s-{target}.mp4")) for target in range(14)] == list(range(1, 15))
+    assert len(images(tmp_path / "b.mp4")) == 27
+
+
+def test_a_large_target_is_stabilised_without_a_black_border(noise, tmp_path):
+    write(noise, rows_of([0], Box(50, 18, 60, 60)), stabilise=tmp_path / "s.mp4", stabilise_size=(32, 32))
+    (image,) = images(tmp_path / "s.mp4")
+    assert image[1:-1].mean((1, 2)).min() > 60
 
 
 def test_masks_are_hidden_and_outlined_by_their_shape(noise, tmp_path):
@@ -255,6 +288,7 @@ def test_track_writes_every_kind_at_once(cli, clip, monkeypatch, is_live):
         (["--motion", "a.csv", "--scale", "0px=1m"], "more than 0"),
         (["--motion", "a.csv", "--scale", "100"], "120px=1.5m"),
         (["--motion", "a.xlsx"], "CSV"),
+        (["--motion", "-"], "CSV"),
         (["--plot", "a.png", "--smooth", "4"], "odd"),
     ],
 )

@@ -47,6 +47,10 @@ def test_a_box_of_corners_draws_a_warning(cli, clip):
     assert "mostly outside the 640x360 frame" in cli("track", clip.path, "--box", "500,250,560,300", check=True).err
 
 
+def test_convert_says_when_its_arguments_are_the_wrong_way_round(cli, clip):
+    assert cli("convert", "boxes.csv", clip.path, "-o", "a.xml").refused("give the video first")
+
+
 def test_the_demo_says_where_its_preview_is_and_overwrites_nothing(cli):
     Path("siamtrack-demo").mkdir()
     preview = Path(re.search("Preview: (.*)", cli("demo", check=True).out)[1])

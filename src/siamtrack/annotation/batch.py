@@ -163,7 +163,8 @@ class _Job:
         """Whether the result is to be kept. If it must neither be kept nor replaced, that is an error."""
         if not self.result.exists():
             return False
-        earlier, record = records.read_record(self.result), self._record
+        earlier = records.read_record(self.result)
+        record = self._record
         if earlier is None:
             raise InputError(f"{self.result} is there already, and not from a batch")
         if earlier.version == 1:  # it may have been corrected, so from now on it counts as changed

@@ -88,7 +88,7 @@ class MediaOutputs:
             check_video_name(path)
         if self.plot:
             check_figure_name(self.plot)
-        if self.motion and self.motion.suffix.lower() not in (".csv", ".txt", ""):
+        if self.motion and self.motion.suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"{self.motion}: motion is written as a CSV, so the name must end in .csv")
         if not 0 <= self.blur_margin <= LARGEST_MARGIN:
             raise InputError(f"a blur's margin is a share from 0 to {LARGEST_MARGIN}, got {self.blur_margin:g}")

@@ -18,7 +18,7 @@ from siamtrack.annotation.passes import Step, expected_steps, follow
 from siamtrack.annotation.pictures import encode_picture, write_pictures
 from siamtrack.annotation.plan import Plan
 from siamtrack.annotation.results import STANDARD_OUTPUT, WHOLE_FOLDER, Progress, open_folder, write_result
-from siamtrack.core.errors import InputError, Interrupted, RunError, reason
+from siamtrack.core.errors import InputError, Interrupted, RunError, counted, reason
 from siamtrack.core.files import is_special, partial_name, replacing
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.rows import Row, RowBuffer, State
@@ -35,7 +35,9 @@ class Summary(NamedTuple):
     seconds: float
 
     def __str__(self) -> str:
-        return f"{self.frames} frames at {self.frames / self.seconds:.0f} a second, {self.lost} boxes lost"
+        rate = self.frames / self.seconds
+        shown = f"{rate:.0f}" if rate >= 10 else f"{rate:.2g}"
+        return f"{counted(self.frames, 'frame')} at {shown} a second, {counted(self.lost, 'box', 'boxes')} lost"
 
 
 def describe_faults(faults: Sequence[str]) -> str:

@@ -7,15 +7,15 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 from tqdm import tqdm
 
 from siamtrack.annotation.clips import MediaOutputs, for_each_target
 from siamtrack.annotation.results import Progress
+from siamtrack.core.errors import counted
 from siamtrack.core.files import Rename, replacing, write_file
+from siamtrack.core.ledger import ledger_of
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.rows import Row
-from siamtrack.formats.tabular import label_cell
 from siamtrack.media.footage import Footage, Frame, ignore, read_ahead
 from siamtrack.media.originals import Original
 from siamtrack.media.recording import Recording
@@ -30,9 +30,10 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 Numbered = TypeVar("Numbered", Frame, Original)
 _RECORDING = Quality("ultrafast", 12)
+MOST_CLIPS_AT_ONCE = 12  # each has an encoder of its own, which at 1080p takes hundreds of megabytes
 
 
-def _counted(frames: Iterator[Numbered], span: range, task: str, progress: Progress | None) -> Iterator[Numbered]:
+def _with_progress(frames: Iterator[Numbered], span: range, task: str, progress: Progress | None) -> Iterator[Numbered]:
     with closing(read_ahead(frames)) as ahead:
         for frame in tqdm(ahead, task, len(span), unit="frame", leave=False, disable=True if progress else None):
             yield frame
@@ -97,7 +98,8 @@ class MediaWriter(ExitStack):
                 reframe = Reframe(timeline, annotation.size, outputs.aspect, fps)
                 yield Clip(reframed[target], reframe, FINAL, timeline.frames)
             if stabilised:
-                yield Clip(stabilised[target], Stabilise(timeline, outputs.stabilise_size, fps), FINAL, timeline.frames)
+                stabilise = Stabilise(timeline, annotation.size, outputs.stabilise_size, fps)
+                yield Clip(stabilised[target], stabilise, FINAL, timeline.frames)
 
     def _write_clips(
         self, annotation: Annotation, footage: Footage, span: range, progress: Progress | None
@@ -113,32 +115,46 @@ class MediaWriter(ExitStack):
             clips.append(Clip(outputs.blur, blur, FINAL))
         if outputs.reframe or outputs.stabilise:
             clips += self._following_clips(annotation, footage.playback_fps)
-        if not clips:
-            return []
+        times = {}
+        for start in range(0, len(clips), MOST_CLIPS_AT_ONCE):
+            times.update(self._write_together(clips[start:][:MOST_CLIPS_AT_ONCE], annotation, footage, span, progress))
+        return self._write_review(annotation, blur, span, times) if blur and times else []
+
+    def _write_together(
+        self, clips: list[Clip], annotation: Annotation, footage: Footage, span: range, progress: Progress | None
+    ) -> dict[int, float]:
+        """Returns the times of the frames that were read, by their numbers."""
+        spans = [clip.frames or span for clip in clips]
+        needed = range(min(each.start for each in spans), max(each.stop for each in spans))
         times = {}
         with ClipWriter(footage, clips, self._rename) as writer:
-            for original in _counted(footage.originals(span.start, span.stop), span, "writing", progress):
+            for original in _with_progress(footage.originals(needed.start, needed.stop), needed, "writing", progress):
                 writer.add(original, list(annotation.rows.in_frame(original.number)))
                 times[original.number] = original.time
-        return self._write_review(annotation, blur, times) if blur and times else []
+        self._remember([clip.path for clip in clips])
+        return times
 
-    def _write_review(self, annotation: Annotation, blur: "Blur", times: Mapping[int, float]) -> list[str]:
+    def _remember(self, written: list[Path]) -> None:
+        """So that the next run may replace those of the files that the user did not name."""
+        for path in written:
+            if path not in self._outputs.paths and self._rename(path) == path:
+                ledger_of(path).record(path.name)
+
+    def _write_review(self, annotation: Annotation, blur: "Blur", span: range, times: Mapping[int, float]) -> list[str]:
+        from siamtrack.rendering.review import ReviewList
+
         assert self._outputs.review
         path = self._rename(self._outputs.review)
-        seconds = np.array(list(times.values()))
-        ends = np.interp([stretch[:2] for stretch in blur.review], list(times), seconds - seconds[0]).tolist()
-        lines = ["first_frame,last_frame,start,end,id,label,reason,hidden\n"]
-        for (first, last, target, why, hidden), (start, end) in zip(blur.review, ends, strict=True):
-            label = label_cell(annotation.label(target))
-            lines.append(f"{first},{last},{start:.3f},{end:.3f},{target},{label},{why},{hidden}\n")
-        write_file(path, "".join(lines))
-        if not blur.review:
-            return []
-        shown = [
-            f"{start:.1f} to {end:.1f} s ({each.reason})" for each, (start, end) in zip(blur.review, ends, strict=True)
-        ]
-        more = f" and {len(shown) - 3} more" if len(shown) > 3 else ""
-        return [f"review the blurred clip at {', '.join(shown[:3])}{more}. The list is in {path.name}"]
+        review = ReviewList(blur.review, dict(sorted(times.items())))
+        write_file(path, review.lines(annotation))
+        self._remember([self._outputs.review])
+        notes = []
+        if not self._footage.live and len(span) < annotation.frame_count:
+            notes.append(
+                f"the blurred clip has only the frames that were tracked, {span[0]} to {span[-1]} "
+                f"of {self._footage.name}'s {annotation.frame_count}"
+            )
+        return notes + review.notes(path.name)
 
     def _write_motion(
         self, annotation: Annotation, footage: Footage, span: range, progress: Progress | None
@@ -152,12 +168,12 @@ class MediaWriter(ExitStack):
         camera = None
         still = False
         if outputs.moving_camera:
-            frames = _counted(footage.frames(span.start, span.stop, ignore), span, "camera", progress)
+            frames = _with_progress(footage.frames(span.start, span.stop, ignore), span, "camera", progress)
             camera = CameraPath(frames, footage.size, annotation.rows)
             if camera.breaks:
                 notes.append(
-                    f"the background could not be followed in {camera.breaks} frames, which are gaps in the motion. "
-                    "Positions on the two sides of such a gap cannot be compared"
+                    f"the background could not be followed in {counted(camera.breaks, 'frame')}, "
+                    "so the motion has gaps. Positions on the two sides of such a gap cannot be compared"
                 )
         else:
             still = stands_still(footage, annotation.rows)

@@ -17,6 +17,7 @@ from siamtrack.annotation.results import (
 )
 from siamtrack.core.errors import InputError, listed
 from siamtrack.core.files import check_outputs, check_writable
+from siamtrack.core.ledger import ledger_of
 from siamtrack.formats.davis import check_ids
 from siamtrack.formats.mot import class_file
 from siamtrack.formats.registry import BY_SUFFIX, FORMATS
@@ -114,6 +115,9 @@ class Outputs:
         if "masks" in kinds.values():
             check_ids(labels)
         self.media.check()
+        for path in self.media.files(list(labels)):
+            if path not in self.media.paths:
+                ledger_of(path).check([path.name])
         self._check_classes(labels)
         self._check_folders(footage)
         for path in {*self.results, *files, *filter(None, [self.images])} - {STANDARD_OUTPUT}:

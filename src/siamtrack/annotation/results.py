@@ -8,7 +8,7 @@ from pathlib import Path
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.files import Content, as_bytes, content_signature, is_special, replacing, write_file
-from siamtrack.core.ledger import Ledger
+from siamtrack.core.ledger import Ledger, ledger_of
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.mot import class_file
 from siamtrack.formats.registry import FORMATS
@@ -64,22 +64,18 @@ def has_class_file(path: Path, kind: str) -> bool:
     return kind == "mot" and not (is_archive(path) or path == STANDARD_OUTPUT or is_special(path) or path.is_dir())
 
 
-def _class_ledger(path: Path) -> Ledger:
-    return Ledger(path.parent, f".{class_file(path).name}.siamtrack")
-
-
 def check_class_file(path: Path, classes: Iterable[str]) -> None:
     """Even where no names are written, an earlier list would be taken for this result's."""
     listing = class_file(path)
     if not (listing.is_file() and listing.read_bytes() == write_names(classes).encode()):
-        _class_ledger(path).check([listing.name])
+        ledger_of(listing).check([listing.name])
 
 
 def _write_class_file(path: Path, classes: list[str]) -> None:
     listing = class_file(path)
     if listing.is_file() and listing.read_bytes() == write_names(classes).encode():
         return
-    with _class_ledger(path).updating([listing.name]) as ledger:
+    with ledger_of(listing).updating([listing.name]) as ledger:
         if classes:
             ledger.add(listing.name, write_names(classes))
 

@@ -19,6 +19,7 @@ from siamtrack.formats.registry import FORMATS, read_annotation, read_keyframes
 from siamtrack.formats.text import parse_point
 from siamtrack.media import open_footage
 from siamtrack.media.demo import write_scene
+from siamtrack.media.video import VIDEO_SUFFIXES
 from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
@@ -78,17 +79,18 @@ def track_command(
         )
     if keyframes and (boxes or points or labels):
         raise click.UsageError("give either --box or --point, with or without --label, or --keyframes")
-    footage, outputs = open_footage(source, fps), _take_outputs(values)
+    footage = open_footage(source, fps)
+    outputs = _take_outputs(values)
     start, stop = (
         None if (text := values.pop(name)) is None else parse_position(text, footage, f"--{name}")
         for name in ("start", "stop")
     )
-    model = find_model(values.pop("model"), values.pop("weights"), settings := values.pop("settings"))
+    settings = values.pop("settings")
+    model = find_model(values.pop("model"), values.pop("weights"), settings)
     tracker = MultiTracker(model, **values)
     if keyframes:
-        plan = plan_keyframes(
-            link(read_keyframes(keyframes, footage), tracker), 0 if backward and not start else start, stop
-        )
+        first = 0 if backward and not start else start
+        plan = plan_keyframes(link(read_keyframes(keyframes, footage), tracker), first, stop)
     else:
         plan = plan_boxes(footage, [*map(parse_box, boxes), *map(parse_point, points)], labels, start, stop, backward)
     inputs = [*model.folder.iterdir(), *filter(None, [model.weights, settings, keyframes])]
@@ -105,6 +107,8 @@ def convert_command(source: Path, rows: Path, fps: float | None, **values: Any) 
     outputs = _take_outputs(values)
     if not (outputs.results or outputs.media or outputs.images):
         raise click.UsageError("give at least one output, such as -o, --render, --blur or --motion")
+    if rows.suffix.lower() in VIDEO_SUFFIXES:
+        raise click.UsageError(f"{rows} is a video: give the video first, and then its annotations")
     annotation = read_annotation(rows, open_footage(source, fps))
     if outputs.needs_ids and not annotation.linked:
         annotation = link(annotation, MultiTracker())
@@ -155,7 +159,8 @@ def batch_command(
 def demo_command() -> None:
     """Generate a short scene and track a fish in it."""
     folder = fresh_folder(Path("siamtrack-demo")).absolute()
-    box, footage = write_scene(folder / "scene.mp4")[0], open_footage(folder / "scene.mp4")
+    box = write_scene(folder / "scene.mp4")[0]
+    footage = open_footage(folder / "scene.mp4")
     outputs = Outputs([folder / "boxes.csv"], media=MediaOutputs(folder / "preview.mp4"))
     summary = track_footage(MultiTracker(), footage, plan_boxes(footage, [box]), outputs)
     click.echo(f"Tracked {summary}.\nPreview: {outputs.media.render}\nBoxes:   {outputs.results[0]}")

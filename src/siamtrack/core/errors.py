@@ -29,6 +29,11 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """Such as "1 frame" or "2 frames"."""
+    return f"{count} {one if count == 1 else many or one + 's'}"
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import inside the block into advice on what to install."""

@@ -77,6 +77,11 @@ class Ledger:
                 file.write(block)
         self._staged[name] = digest.hexdigest()
 
+    def record(self, name: str) -> None:
+        """Count a file as ours that was written by other means than `add`."""
+        self._record.files[name] = [file_digest(self.folder / name)]
+        self._save()
+
     def _save(self) -> None:
         if self._record.files:
             write_file(self._path, msgspec.json.encode(self._record))
@@ -113,3 +118,8 @@ class Ledger:
             if is_new:
                 with suppress(OSError):
                     self.folder.rmdir()
+
+
+def ledger_of(path: Path) -> Ledger:
+    """For one file that lies among the user's own."""
+    return Ledger(path.parent, f".{path.name}.siamtrack")

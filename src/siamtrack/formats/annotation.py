@@ -134,7 +134,8 @@ class Annotation:
     def seen_by_frame(self, frames: Array | None = None) -> Iterator[tuple[int, list[tuple[Row, Box]]]]:
         """Each of `frames`, or of the labelled ones, with its rows that are in the picture and their parts in it."""
         groups = self.rows.by_frame()
-        at, rows = -1, list[Row]()
+        at = -1
+        rows: list[Row] = []
         for frame in (self.labelled_frames if frames is None else frames).tolist():
             while at < frame:
                 at, rows = next(groups, (frame, []))

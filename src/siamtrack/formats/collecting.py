@@ -108,7 +108,8 @@ class Collector:
             raise InputError(f"{self._path} has no boxes")
         table = np.concatenate(self._tables)
         notes = np.concatenate(self._notes)
-        self._tables, self._notes = [], []
+        self._tables = []
+        self._notes = []
         check_not_fractions([np.fmax.reduce(table[name]) for name in "xywh"], self._path)
         self._set_times(table, notes)
         linked = self._give_ids(table, notes, by_label)
@@ -186,7 +187,8 @@ class Collector:
         names = list(self._labels)
         labels: dict[int, str] = {}
         for row in np.sort(_groups(table["id"], notes["label"])[0]).tolist():
-            target, label = int(table["id"][row]), names[notes["label"][row]]
+            target = int(table["id"][row])
+            label = names[notes["label"][row]]
             if label and labels.setdefault(target, label) != label:
                 raise self._fault(
                     notes["place"][row], f"target {target} is called both {labels[target]!r} and {label!r}"

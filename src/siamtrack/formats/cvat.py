@@ -172,9 +172,12 @@ class _Reader:
         box, rle = self._shape(element)
         if element.get("outside") == "1":
             why = element.findtext("attribute[@name='state']", "")
-            score, state, rle = 0, _WHY_OUTSIDE.get(why, State.OUT_OF_SIGHT), ""
+            state = _WHY_OUTSIDE.get(why, State.OUT_OF_SIGHT)
+            score = 0
+            rle = ""
         else:
-            score, state = 1, State.TRACKED if element.get("keyframe") == "0" else State.GIVEN
+            state = State.TRACKED if element.get("keyframe") == "0" else State.GIVEN
+            score = 1
         self._end_run(frame)
         self._last = Entry(frame, frame, int(track["id"]), box, track.get("label", ""), score, state, rle)
         self._collector.add(self._last)

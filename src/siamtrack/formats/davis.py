@@ -68,7 +68,8 @@ def read_mask_picture(path: Path) -> tuple[Array, dict[int, str]]:
     try:
         with Image.open(path) as image:
             labels = msgspec.json.decode(image.info.get(_LABELS, "{}"), type=dict[int, str])
-            pixels, has_palette = np.array(image), image.mode == "P"
+            pixels = np.array(image)
+            has_palette = image.mode == "P"
     except (OSError, SyntaxError, msgspec.DecodeError, Image.DecompressionBombError):
         raise InputError(f"{path} is not a readable picture") from None
     if pixels.ndim == 3:

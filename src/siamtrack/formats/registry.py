@@ -110,7 +110,8 @@ def _find_in(folder: Path) -> tuple[str, Path]:
         raise InputError(f"{folder} holds several files of annotations: name one of {listed(map(str, documents))}")
     if len(entries) == 1 and entries[0].is_dir():
         return _find_in(entries[0])
-    texts, masks = yolo.label_files(folder), davis.mask_files(folder)
+    texts = yolo.label_files(folder)
+    masks = davis.mask_files(folder)
     if masks and not {path.stem for path in texts} & {path.stem for path in masks}:
         return "masks", folder
     if texts:

@@ -114,7 +114,8 @@ def _stated_times(block: Block) -> Array | None:
 
 def _states(block: Block, boxless: Array, scores: Array) -> Array:
     """`lost` is what people edit, so `state` counts only where it agrees with that."""
-    flags, said = block.choices("lost", _FLAGS), block.choices("state", _STATES)
+    flags = block.choices("lost", _FLAGS)
+    said = block.choices("state", _STATES)
     lost = boxless | np.where(flags >= 0, flags == 1, said >= State.LOST)
     usual = np.select([boxless, lost, scores >= 1], [State.OUT_OF_SIGHT, State.LOST, State.GIVEN], State.TRACKED)
     return np.where((said >= 0) & ((said >= State.LOST) == lost), said, usual)
@@ -147,8 +148,10 @@ def read_blocks(path: Path, blocks: Iterable[Block], footage: Footage, needs_fra
         return filled[column]
 
     for block in blocks:
-        frames, ids = _frames(block, footage), block.wholes("id", NO_ID)
-        timed, numbered = all_or_none(block, "frame", frames), all_or_none(block, "id", ids)
+        frames = _frames(block, footage)
+        ids = block.wholes("id", NO_ID)
+        timed = all_or_none(block, "frame", frames)
+        numbered = all_or_none(block, "id", ids)
         if not timed and needs_frames:
             raise InputError(f"{path} needs a column of frames or of times")
         if not numbered:

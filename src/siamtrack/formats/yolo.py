@@ -148,11 +148,13 @@ def _entry(
     width, height = size
     if count == 4:
         x, y, w, h = numbers
-        box, rle = Box((x - w / 2) * width, (y - h / 2) * height, w * width, h * height), ""
+        box = Box((x - w / 2) * width, (y - h / 2) * height, w * width, h * height)
+        rle = ""
     else:
         points = np.reshape(numbers, (-1, 2)) * size
         rotated = widths() <= {9, 10}
-        box, rle = bounds(points), "" if rotated else encode_mask(filled([points], size))
+        box = bounds(points)
+        rle = "" if rotated else encode_mask(filled([points], size))
     return Entry(frame, frame, target, box, label, score, state_by_score(score), rle)
 
 

@@ -20,12 +20,13 @@ from siamtrack.rendering.timeline import Timeline
 REACTION = 0.25  # seconds by which a tracker may notice late that it has slipped, or be sure too early
 DOUBT_MARGIN = 1.0  # of the target's size, on each side, beyond the usual margin
 CELLS = 4  # squares of one colour along the target's longer side. No face can be recognised from so few
+NOTHING = "nothing"  # what is hidden of a target before its first row and after its last
 _FRAME_CELLS = 16  # the most along the longer side, when the whole frame is hidden
 _SMALLEST_CELL = 8  # pixels
 _GRID = 64  # steps along a mask's longer side, in which its margin is measured
 
 
-class Stretch(NamedTuple):
+class ReviewItem(NamedTuple):
     """Frames that a person should look at."""
 
     first: int
@@ -80,11 +81,12 @@ class Blur:
         self._covers: dict[int, list[_Cover]] = defaultdict(list)  # by frame
         self._whole = np.zeros(len(self._frames), bool)
         self._largest = 0.0  # side of a target
-        self.review: list[Stretch] = []
+        self.review: list[ReviewItem] = []
         for target, rows in annotation.rows.by_target():
             timeline = Timeline.of(rows, annotation.footage.live)
             self._plan(target, timeline)
-            if annotation.linked and not annotation.exhaustive:
+            # Even a file that claims to list every object may come from a tracker that lost one.
+            if annotation.linked:
                 self._note_untracked(target, timeline)
         self._whole = _widened(self._whole, self._reaction)
         self.review.sort()
@@ -105,15 +107,15 @@ class Blur:
             self._whole[first - self._frames.start + np.flatnonzero(lost)] = True
             self._largest = max(self._largest, float(timeline.boxes[:, 2:].max()))
         hidden = "whole frame" if self._whole_if_lost else "surroundings"
-        self.review += [Stretch(*run, target, "lost", hidden) for run in _runs(lost, first)]
+        self.review += [ReviewItem(*run, target, "lost", hidden) for run in _runs(lost, first)]
         in_doubt = _widened(unsure, self._reaction) & (states < State.LOST)
-        self.review += [Stretch(*run, target, "in doubt", "surroundings") for run in _runs(in_doubt, first)]
+        self.review += [ReviewItem(*run, target, "in doubt", "surroundings") for run in _runs(in_doubt, first)]
 
     def _note_untracked(self, target: int, timeline: Timeline) -> None:
-        if timeline.frames.start > self._frames.start:
-            self.review.append(Stretch(self._frames.start, timeline.frames.start - 1, target, "not tracked", "nothing"))
-        if timeline.frames.stop < self._frames.stop and timeline.states[-1] != State.OUT_OF_SIGHT:
-            self.review.append(Stretch(timeline.frames.stop, self._frames.stop - 1, target, "not tracked", "nothing"))
+        gaps = [range(self._frames.start, timeline.frames.start)]
+        if timeline.states[-1] != State.OUT_OF_SIGHT:
+            gaps.append(range(timeline.frames.stop, self._frames.stop))
+        self.review += [ReviewItem(gap[0], gap[-1], target, "not tracked", NOTHING) for gap in gaps if gap]
 
     def __call__(self, number: int, picture: YuvFrame, rows: list[Row]) -> YuvFrame:
         canvas = Canvas.copy_of(picture)

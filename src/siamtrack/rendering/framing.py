@@ -13,6 +13,7 @@ PAN_SECONDS = 0.6  # over which the reframing camera evens its movement out, as 
 ZOOM_SECONDS = 0.7  # the same, for the stabilised clip's zoom
 JITTER_FRAMES = 1.0  # and for a box's centre
 STABILISED_VIEW = 1.75  # the shorter side, in units of the target with its context
+_TIGHTEST_VIEW = 1.25  # of the target's longer side
 _HEADROOM = 0.08  # of the window, between the target and the edge
 _LEAST_SLACK = 0.15  # of the window, by which even a target that fills it may leave the middle
 
@@ -63,12 +64,17 @@ class Reframe:
 class Stabilise:
     """Holds the target in the middle, at a steady size."""
 
-    def __init__(self, timeline: Timeline, size: tuple[int, int], fps: float) -> None:
+    def __init__(self, timeline: Timeline, picture: tuple[int, int], size: tuple[int, int], fps: float) -> None:
         self._first = timeline.frames.start
         self._size = size
         self._centres = _smooth(timeline.centres, JITTER_FRAMES)
-        extents = _smooth(context_size(*timeline.boxes[:, 2:].T), ZOOM_SECONDS * fps)
-        self._windows = np.outer(STABILISED_VIEW * np.maximum(extents, 1), size) / min(size)
+        sides = timeline.boxes[:, 2:]
+        extents = np.maximum(_smooth(context_size(*sides.T), ZOOM_SECONDS * fps), 1)
+        # Round a large target the usual view would be mostly black, so it narrows to what the picture can fill.
+        filled = min(np.divide(picture, size)) * min(size) / np.median(extents)
+        tightest = _TIGHTEST_VIEW * np.quantile(sides.max(1) / extents, 0.9)
+        view = min(max(filled, tightest), STABILISED_VIEW)
+        self._windows = np.outer(view * extents, size) / min(size)
 
     def __call__(self, number: int, picture: YuvFrame, rows: list[Row]) -> YuvFrame:
         place = number - self._first

@@ -74,6 +74,8 @@ def write_export(annotation: Annotation, asked: ExportRequest, folder: Path, pro
         settings["scale"] = Scale.parse(asked.scale)
     notes = export(annotation, Outputs(media=MediaOutputs(**settings)), progress=progress)
     message = " ".join(notes).replace(f"{inner}{os.sep}", "")
+    for record in inner.glob(".*"):  # of what may be replaced, which a download does not need
+        record.unlink()
     several = len(list(inner.iterdir())) > 1  # a blurred clip comes with its list of what to review
     return Outcome(_pack(inner, progress) if several else path, message)
 
