@@ -183,7 +183,7 @@ def test_rows_that_are_not_final_are_counted_and_not_exported(session, clip, mon
     monkeypatch.setattr(session.viewer, "tracked", stop_in_the_second_pass)
     rows = edit(session, Add(0, tuple(clip.boxes[0])), Place(0, 20, tuple(clip.boxes[20])), track=True)
     assert seen[-1] < seen[-2]
-    assert [row.frame for row in rows] == [0, 20, 21, 22, 23]
+    assert [row.frame for row in rows] == [0, 20]
     assert session.project.unfinished_boxes() >= 19
     assert len(edit(session, track=True)) == 24 and session.project.unfinished_boxes() == 0
 
