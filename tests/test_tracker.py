@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from siamtrack import InputError, Tracker
 from siamtrack.core.geometry import iou
+from siamtrack.core.spec import to_json
 from siamtrack.zoo import SHIPPED, find_model, model_names
 
 WITH_WEIGHTS = ["base", "nano", "siamot", "siamrfl"]
@@ -200,3 +202,41 @@ def test_running_a_checkpoint_leaves_pytorchs_threads_alone(clip):
     follow(Tracker("nano", weights="nano", threads=1), clip.frames[:2], clip.boxes[0])
     assert torch.get_num_threads() == 3
     torch.set_num_threads(usual)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("base", [0.756, 9.281, -5.718, 50.455, 36.808]),
+        ("nano", [0.866, 10.084, -5.586, 51.618, 37.296]),
+        ("siamot", [0.753, 9.289, -5.687, 50.519, 36.987]),
+        ("siamrfl", [0.764, 9.295, -5.68, 50.603, 37.085]),
+    ],
+)
+def test_the_shipped_weights_give_their_stored_outputs(name, expected):
+    """The best score and its box, for an ellipse on stripes."""
+    ys, xs = np.mgrid[-96:96, -96:96]
+    ellipse = (xs - 9) ** 2 + 2 * (ys + 6) ** 2 < 600
+    stripes = np.dstack([xs % 64, ys % 48, xs + ys + 192]) // 2
+    crop = np.where(ellipse[..., None], (230, 120, 40), stripes).astype(np.uint8)
+    model = find_model(name)
+    engine, rim = model.engine(1, "cpu"), (192 - model.spec.network.search_size) // 2
+    template = engine.template(crop[42:138, 57:153].copy(), np.array([49, 35]))
+    scores, boxes, *_ = engine.search(crop[rim : 192 - rim, rim : 192 - rim].copy(), template)
+    assert [scores.max(), *boxes.reshape(-1, 4)[scores.argmax()]] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_model_that_the_release_wrote_keeps_its_settings_and_tracks(clip, tmp_path):
+    folder = shutil.copytree(SHIPPED / "base", tmp_path / "old")
+    stored = json.loads(
+        Path(shutil.copy(Path(__file__).parent / "released/model-0.2.1.json", folder / "model.json")).read_text()
+    )
+    tracker = Tracker(folder)
+    settings = json.loads(to_json(tracker.spec.settings))
+    assert settings.items() >= stored["settings"].items() and not settings["hold"]
+    assert iou(follow(tracker, clip.frames[:6], clip.boxes[0])[-1].box, clip.boxes[5]) > 0.6
+
+
+@pytest.mark.parametrize("name", model_names())
+def test_a_shipped_model_states_every_setting(name):
+    assert (SHIPPED / name / "model.json").read_bytes() == to_json(find_model(name).spec)
