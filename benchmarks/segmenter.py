@@ -2,8 +2,8 @@
 
     python benchmarks/segmenter.py VIDEO X,Y,W,H THREADS
 
-SAM 2.1 gets the video's first frames, and is timed once its memory is full. After each of those, `large` is timed on its
-share of the first 240 frames, with every mask made at the frame's size.
+SAM 2.1 gets the first frames, and is timed once its memory is full. After each of those, `large` is timed on its share
+of the first 240 frames, with every mask made at the frame's size.
 """
 
 import statistics
