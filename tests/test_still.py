@@ -43,3 +43,12 @@ def test_a_faint_target_that_leaves_is_not_held(clip):
     frames = [noisy(frame // 10, rng, 1) for frame in (clip.frames[0], *clip.frames)]
     tracker.init(frames[0], clip.boxes[0])
     assert iou([tracker.update(frame).box for frame in frames[1:]][-1], clip.boxes[-1]) > 0.5
+
+
+@pytest.mark.parametrize("grey", [20, 150])
+def test_a_small_target_that_jumps_across_a_plain_sky_is_not_held(grey):
+    rng, tracker, frames = np.random.default_rng(0), Tracker(), np.full((2, 200, 300, 3), 170, np.uint8)
+    for frame, x in zip(frames, (100, 124), strict=True):
+        frame[94:98, x : x + 20] = frame[90:102, x + 7 : x + 13] = grey
+    tracker.init(noisy(frames[0], rng, 2), (100, 90, 20, 12))
+    assert iou(tracker.update(noisy(frames[1], rng, 2)).box, (124, 90, 20, 12)) > 0.5

@@ -83,8 +83,9 @@ class AnchorSettings(Config, frozen=True):
     retry_frames: Count = 8  # the least from one anchor to the next
     side: Annotated[int, Meta(ge=12, le=64)] = 24  # the most samples across, and the fewest pixels
     tolerance: Share = 0.02  # the share of their variance that may change
-    largest_noise: Weight = 6.0  # in grey levels. A finer texture is not taken for noise
-    largest_fade: Share = 0.5  # the share by which their contrast may change
+    largest_noise: Weight = 4.0  # in grey levels, after four pixels are averaged
+    whiteness: Share = 0.6  # the least share of a change that must differ between neighbours, if it is to be noise
+    largest_fade: Share = 0.3  # the share by which their contrast may change
     significance: Weight = 40.0  # times the noise: what a move must explain before the box makes it
 
 

@@ -12,11 +12,9 @@ from siamtrack.core.part_settings import AnchorSettings
 from siamtrack.imaging.picture import Picture
 
 
-def _noise_variance(pixels: Array) -> float:
-    """From the median of a second difference along both axes, which a picture's edges and slopes hardly affect."""
-    differences = np.abs(np.diff(np.diff(pixels, 2, axis=0), 2, axis=1)).ravel()
-    median = np.partition(differences, len(differences) // 2)[len(differences) // 2]
-    return float(median / (6 * 0.6745)) ** 2
+def _roughness(values: Array) -> float:
+    """Half the mean square of the steps between neighbours. For white noise, that is its variance."""
+    return float(np.square(np.diff(values, axis=0)).mean() + np.square(np.diff(values, axis=1)).mean()) / 4
 
 
 class Anchor:
@@ -37,9 +35,8 @@ class Anchor:
         self._normal = self._changes @ self._changes.T
         self._inverse = np.linalg.inv(self._normal + np.diag(1e-3 * self._normal.diagonal() + 1))
 
-        noise = min(_noise_variance(self._pixels), settings.largest_noise**2)
         variance = self._normal[3, 3] / self._pixels.size
-        self._tolerance = max(settings.tolerance * variance, 4.5 * noise, 0.1)  # two frames' noise, and a margin
+        self._tolerance = max(settings.tolerance * variance, 0.5)  # the latter allows for compression
 
     def _sample(self, picture: Picture) -> Array:
         return picture.smooth_grey(Box.around(self._box.centre, self._box.size * self._extent), self._cells)
@@ -52,10 +49,18 @@ class Anchor:
         fit[3] = min(max(fit[3], -self._settings.largest_fade), self._settings.largest_fade)
         rest = difference - fit @ self._changes
         unexplained = float(rest @ rest) / len(rest)
-        if unexplained > self._tolerance:
+        if unexplained > self._tolerance and not self._is_noise(rest, unexplained):
             return None
         explained_by_motion = fit[:3] @ self._normal[:3, :3] @ fit[:3]
         if explained_by_motion > self._settings.significance * max(unexplained, 0.05):
+            if max(abs(fit[0]), abs(fit[1]), abs(fit[2]) * max(self._cells) / 2) > 1:  # the fit holds within a cell
+                return None
             cell = self._box.size * self._extent / self._cells
             self._box = Box.around(self._box.centre - fit[:2] * cell, self._box.size * (1 - fit[2]))
         return self._box
+
+    def _is_noise(self, difference: Array, variance: float) -> bool:
+        """Noise is weak and has no shape, unlike the trace of a faint object that has moved."""
+        if variance > 2 * self._settings.largest_noise**2:
+            return False
+        return _roughness(difference.reshape(self._pixels.shape)) > self._settings.whiteness * variance
