@@ -33,7 +33,7 @@ def test_it_resumes_and_outlives_bad_videos(cli, batch, workers):
     assert [path.read_text() for path in Path("out").glob("*.csv")] == [expected] * 4
 
     shutil.copy("in/a/clip.mp4", "in/bad.mp4")
-    assert "1 videos tracked and 4 already done" in batch("in/list.csv", lines).err
+    assert "1 video tracked and 4 already done" in batch("in/list.csv", lines).err
 
 
 def test_it_overwrites_nothing_that_it_did_not_write(batch):
@@ -55,7 +55,7 @@ def test_another_video_of_the_same_name_is_refused(batch):
 def test_a_corrected_result_is_never_replaced(batch):
     small_video("a.mp4", 4)
     batch("list.csv", [f"a.mp4,{BOX}"])
-    assert "1 videos tracked" in batch("list.csv", [f"a.mp4,{BOX}"], "--model", "nano").err
+    assert "1 video tracked" in batch("list.csv", [f"a.mp4,{BOX}"], "--model", "nano").err
     Path("out/a.csv").write_text("corrected")
     os.utime("a.mp4", (0, 0))
     assert "1 already done" in batch("list.csv", [f"a.mp4,{BOX}"]).err

@@ -131,6 +131,11 @@ def test_the_page_stands_alone_and_keeps_names_as_text(cli):
         assert cv2.imread(f"report/{plot}.png").std() > 10 and Path(f"report/{plot}.pdf").read_bytes()[:4] == b"%PDF"
 
 
+def test_heat_maps_are_drawn_of_a_target_that_stands_still(cli, clip):
+    cli("heatmaps", clip.path, "--box", "205,151,17,50", "--frame", 10, "-o", "a.png", check=True)
+    assert cv2.imread("a.png").std() > 10
+
+
 def test_heat_maps_have_a_column_for_each_part(cli, clip):
     shapes = {}
     for model in ("base", "siamrfl"):

@@ -119,3 +119,12 @@ def test_a_parabola_is_measured_exactly_at_any_times(seed, count, window):
 @pytest.mark.parametrize("text", ["200px=50cm", " 200 = 50 cm", "200PX=5e1cm", "10,10,130,170=50cm"])
 def test_a_scale_may_be_typed_in_several_ways(text):
     assert Scale.parse(text) == (0.25, "cm")
+
+
+def test_slow_motion_is_not_measured_at_the_rate_that_it_plays_at(cli, clip):
+    cli("track", clip.path, "--box", clip.box, "--model", "nano", "--fps", 240, "-o", "a.csv", check=True)
+    assert cli("convert", clip.path, "a.csv", "--motion", "m.csv").refused("240 frames a second", "--fps")
+    assert "240 frames a second" in cli("convert", clip.path, "a.csv", "-o", "b.csv", check=True).err
+    assert "a second" not in cli("convert", clip.path, "b.csv", "--motion", "m.csv", check=True).err
+    cli("convert", clip.path, "a.csv", "--motion", "m.csv", "--fps", 240, check=True)
+    assert Path("m.csv").read_text().splitlines()[2].startswith("1,0.004167,")

@@ -23,8 +23,9 @@ def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Pa
     """Draw the responses of each stage, the fusion and the online branch."""
     from siamtrack.evaluation.reports.heatmaps import write_heatmaps  # Matplotlib is slow to import
 
-    model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings")).with_settings({"coast": 0})
-    write_heatmaps(Tracker(model, **values), open_footage(source), parse_box(box), list(frames), output)
+    model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings"))
+    tracker = Tracker(model, settings={"coast": 0, "hold": False}, **values)  # so that the network sees every frame
+    write_heatmaps(tracker, open_footage(source), parse_box(box), list(frames), output)
 
 
 @click.command("trax")

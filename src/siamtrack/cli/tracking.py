@@ -1,5 +1,6 @@
 """Commands that track."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from siamtrack.annotation.outputs import Outputs
 from siamtrack.annotation.plan import parse_position, plan_boxes, plan_keyframes
 from siamtrack.cli import options
 from siamtrack.cli.clips import media_options, take_media
-from siamtrack.core.errors import RunError, listed
+from siamtrack.core.errors import InputError, RunError, counted, listed
 from siamtrack.core.files import fresh_folder
+from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.boxes import parse_box
 from siamtrack.formats.registry import FORMATS, read_annotation, read_keyframes
 from siamtrack.formats.text import parse_point
@@ -23,6 +25,7 @@ from siamtrack.media.video import VIDEO_SUFFIXES
 from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
+logger = logging.getLogger(__name__)
 _FORMAT = click.Choice(list(FORMATS), case_sensitive=False)
 _masks = click.option("--masks", is_flag=True, help="Give each row a mask. It needs --model large.")
 _outputs = options.together(
@@ -46,6 +49,20 @@ _outputs = options.together(
 def _take_outputs(values: dict[str, Any]) -> Outputs:
     values["media"] = take_media(values)
     return Outputs(**{name: values.pop(name) for name in Outputs.__dataclass_fields__})
+
+
+def _check_rate(annotation: Annotation, path: Path, fps: float | None, outputs: Outputs) -> None:
+    """Slow motion that was tracked with --fps, and is measured without it, would get speeds that are far too low."""
+    if fps or not annotation.stated_fps:
+        return
+    footage = annotation.footage
+    conflict = (
+        f"the times in {path} are at {annotation.stated_fps:.4g} frames a second, "
+        f"and {footage.name}'s at {footage.fps:.4g}"
+    )
+    if outputs.media.motion or outputs.media.plot:
+        raise InputError(f"{conflict}: give the rate at which it was filmed with --fps")
+    logger.warning("%s, which are used: check that the two belong together, or give --fps", conflict)
 
 
 @click.command("track")
@@ -90,7 +107,9 @@ def track_command(
     tracker = MultiTracker(model, **values)
     if keyframes:
         first = 0 if backward and not start else start
-        plan = plan_keyframes(link(read_keyframes(keyframes, footage), tracker), first, stop)
+        given = read_keyframes(keyframes, footage)
+        _check_rate(given, keyframes, fps, outputs)
+        plan = plan_keyframes(link(given, tracker), first, stop)
     else:
         plan = plan_boxes(footage, [*map(parse_box, boxes), *map(parse_point, points)], labels, start, stop, backward)
     inputs = [*model.folder.iterdir(), *filter(None, [model.weights, settings, keyframes])]
@@ -110,6 +129,7 @@ def convert_command(source: Path, rows: Path, fps: float | None, **values: Any) 
     if rows.suffix.lower() in VIDEO_SUFFIXES:
         raise click.UsageError(f"{rows} is a video: give the video first, and then its annotations")
     annotation = read_annotation(rows, open_footage(source, fps))
+    _check_rate(annotation, rows, fps, outputs)
     if outputs.needs_ids and not annotation.linked:
         annotation = link(annotation, MultiTracker())
     export(annotation, outputs, [rows])
@@ -150,9 +170,9 @@ def batch_command(
     portable = PortableModel.of(found, device)
     with open_pool(workers, scheduler, device) as pool:
         tally = track_list(videos, output, BatchOptions(portable, kind, fps, masks, classes), pool)
-    click.echo(f"{tally.tracked} videos tracked and {tally.kept} already done, in {output}", err=True)
+    click.echo(f"{counted(tally.tracked, 'video')} tracked and {tally.kept} already done, in {output}", err=True)
     if tally.failed:
-        raise RunError(f"{len(tally.failed)} videos failed: {listed(tally.failed)}")
+        raise RunError(f"{counted(len(tally.failed), 'video')} failed: {listed(tally.failed)}")
 
 
 @click.command("demo")

@@ -24,6 +24,7 @@ class Annotation:
     linked: bool = True  # False for a detector's boxes, each of which has an id of its own
     exhaustive: bool = False  # whether a target is absent from those of the `covered` frames where it has no row
     empty_frames: frozenset[int] = frozenset()  # that are known to show no target
+    stated_fps: float | None = None  # by the times in its file, if those are not the footage's, which the rows have
 
     @property
     def size(self) -> tuple[int, int]:

@@ -111,12 +111,16 @@ class Collector:
         self._tables = []
         self._notes = []
         check_not_fractions([np.fmax.reduce(table[name]) for name in "xywh"], self._path)
+        stated_times = table["time"].copy()
         self._set_times(table, notes)
+        stated_fps = self._other_rate(table, stated_times)
         linked = self._give_ids(table, notes, by_label)
         table, notes = self._without_repeats(table, notes)
         labels = self._labels_by_id(table, notes)
         self._fill_boxes(table)
-        annotation = Annotation(self._footage, Rows(table), labels, linked=linked, exhaustive=not linked)
+        annotation = Annotation(
+            self._footage, Rows(table), labels, linked=linked, exhaustive=not linked, stated_fps=stated_fps
+        )
         if empty_frames is not None:
             return replace(annotation, exhaustive=True, empty_frames=frozenset(empty_frames))
         return annotation
@@ -133,6 +137,16 @@ class Collector:
         except InputError as error:
             raise self._fault(notes["place"][last], str(error)) from None
         table["time"] = np.asarray(self._footage.times)[table["frame"]]
+
+    def _other_rate(self, table: Array, stated_times: Array) -> float | None:
+        """The frame rate that the file's times imply, if they differ from the footage's by more than rounding."""
+        if not np.isfinite(stated_times).all():
+            return None
+        stated = np.ptp(stated_times)
+        actual = np.ptp(table["time"])
+        if not stated or not actual or abs(stated - actual) <= max(0.02 * actual, 1 / self._footage.fps):
+            return None
+        return float(np.ptp(table["frame"]) / stated)
 
     def _give_ids(self, table: Array, notes: Array, by_label: bool) -> bool:
         """Returns whether rows of one target now share an id."""
