@@ -1,7 +1,7 @@
 """A simulated annotator tracks from the first true box, and sets the true box three times where the page's D leads.
 
-That is compared with three evenly spaced keyframes, tracked from both ends. Where D leads to a frame without the
-target, the annotator steps on to where it is back. Only tracks of 150 frames or more are taken.
+That is compared with three evenly spaced keyframes, tracked from both ends. From a frame without the target, the
+annotator steps on to where it is back. Only tracks of 150 frames or more are taken.
 
 python benchmarks/annotator.py VIDEOS...
 """
@@ -35,6 +35,7 @@ def auc(session, sequence):
 def annotate(sequence):
     """The AUC before and after each stop, and that with evenly spaced keyframes."""
     present = np.flatnonzero(sequence.present)
+    evenly_spaced = np.linspace(0, len(sequence.boxes), STOPS + 2)[1:-1].astype(int)
 
     def set_true_box(target, frame):
         frame = present[min(np.searchsorted(present, frame), len(present) - 1)].item()
@@ -52,8 +53,8 @@ def annotate(sequence):
             scores.append(auc(session, sequence))
         session.edit(Remove(0), ANNOTATOR)
         session.edit(start, ANNOTATOR)
-        for frame in np.linspace(0, len(sequence.boxes), STOPS + 2)[1:-1]:
-            set_true_box(1, int(frame))
+        for frame in evenly_spaced:
+            set_true_box(1, frame)
         session.track(0)
         return [*scores, auc(session, sequence)]
 

@@ -246,7 +246,7 @@ def test_keys_are_shortcuts_unless_a_name_is_being_typed(tab):
     tab.has_names("cat", "kept")
 
 
-def test_a_drag_makes_a_new_target_unless_it_is_on_or_around_a_box(tab, clip):
+def test_a_drag_makes_a_new_target_unless_it_is_on_the_selected_box_or_around_one(tab, clip):
     tab.draw(clip.boxes[0], "fish")
     tab.drag(looser := clip.boxes[0] + [-8, -8, 12, 12])
     tab.saved()
@@ -261,6 +261,9 @@ def test_a_drag_makes_a_new_target_unless_it_is_on_or_around_a_box(tab, clip):
     tab.draw(WATER[7], "token")
     tab.has_names("fish", "token")
     tab.at_frame(10)
+    tab.draw([*Box(*fish).centre, 90, 70], "crowd")
+    tab.get_by_label("Delete target 2").click()
+    tab.has_names("fish", "token")
     tab.click_at(Box(*fish).centre)
     assert tab.box() == fish
 

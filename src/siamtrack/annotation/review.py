@@ -36,7 +36,7 @@ class Stop(NamedTuple):
     last: int
     reason: str
     suspect: bool  # False for a spot check
-    worth: float
+    priority: float
 
 
 def _runs(flags: Array) -> Iterator[slice]:
@@ -135,7 +135,9 @@ def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array) -> Iterator[
     def stop(places: Array, reason: str, suspect: bool) -> Stop:
         best = places[worth[places].argmax()]
         span = frames[places[0]], frames[places[-1]]
-        return Stop(rows[0].id, frames[best], *span, reason, suspect, worth[best].item())
+        # A keyframe may mend only part of a long run, which is still the first to be looked at.
+        priority = worth[best] + (raw[places].sum() if suspect else 0)
+        return Stop(rows[0].id, frames[best], *span, reason, suspect, priority.item())
 
     for run in _runs(suspicion > SUSPECT):
         if raw[run].sum() >= LEAST_RUN:
@@ -158,4 +160,4 @@ def find_stops(rows: Rows, earlier: Mapping[int, Rows] | None = None) -> list[St
             if stretch.stop - stretch.start >= LEAST_RUN:
                 within = {reason: values[stretch] for reason, values in evidence.items()}
                 stops += _stops_in(own.where(stretch), within, drift[stretch])
-    return sorted(stops, key=lambda stop: -stop.worth)
+    return sorted(stops, key=lambda stop: -stop.priority)

@@ -30,9 +30,12 @@ class Cursor:
             raise InputError(f"frame {number} is damaged")
         entry = self._footage.entry(number)
         start = max(entry, number - lead)
-        if not 0 <= self._next <= number or start - self._next > OPENING + HURRIED * (start - entry):
+        lies_ahead = 0 <= self._next <= number
+        cost_afresh = OPENING + HURRIED * (start - entry)
+        if not lies_ahead or start - self._next > cost_afresh:
             self.drop()
-            self._frames, self._next = self._footage.approach(start), start
+            self._frames = self._footage.approach(start)
+            self._next = start
         try:
             frame = next(self._frames)
         except StopIteration:
@@ -43,5 +46,6 @@ class Cursor:
             raise
         if frame:
             self._missed = range(self._next, frame.number) or self._missed
-            self._next, self._arrived = frame.number + 1, True
+            self._next = frame.number + 1
+            self._arrived = True
         return frame

@@ -22,14 +22,17 @@ class Previews:
     """They are kept in a file without a name, which goes with the process however that ends."""
 
     def __init__(self, footage: Footage) -> None:
-        count, pixels = len(footage.times), math.prod(footage.size)
-        lengths = Counter(entries := list(map(footage.entry, range(count))))
+        count = len(footage.times)
+        pixels = math.prod(footage.size)
+        entries = list(map(footage.entry, range(count)))
+        lengths = Counter(entries)
         self._lacking = bytearray(lengths[entry] * pixels > QUICK_PIXELS for entry in entries)
         self._total = self._lacking.count(1)
         zoom = math.sqrt(min(PIXELS, pixels, ALL_PIXELS / max(self._total, 1)) / pixels)
         self._size = math.ceil(footage.size[0] * zoom), math.ceil(footage.size[1] * zoom)
         self._places = np.zeros((count, 2), np.int64)  # offset and length
-        self._file, self._lock = tempfile.TemporaryFile(buffering=0), threading.Lock()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._lock = threading.Lock()
         self._room = min(MOST_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)  # the project needs room too
 
     @property
@@ -38,7 +41,8 @@ class Previews:
         return 1 - self._lacking.count(1) / max(self._total, 1)
 
     def first_lacking(self) -> int | None:
-        return number if (number := self._lacking.find(1)) >= 0 else None
+        number = self._lacking.find(1)
+        return number if number >= 0 else None
 
     def pass_over(self, number: int) -> None:
         self._lacking[number] = 0

@@ -1,7 +1,9 @@
 """Serve the page on loopback."""
 
+import ctypes
 import logging
 import mimetypes
+import platform
 import secrets
 from collections.abc import Callable
 from contextlib import closing
@@ -14,12 +16,23 @@ from siamtrack.ui.jobs import Jobs
 from siamtrack.ui.library import Library
 
 THREADS = 6  # as many as a browser has connections
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+
+
+def _give_frames_back() -> None:
+    """By default, glibc soon keeps freed blocks of a frame's size in each thread's heap, which adds up to 250 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2_000_000)
+        libc.mallopt(_M_TRIM_THRESHOLD, 8_000_000)
 
 
 def serve(library: Library, port: int, announce: Callable[[str], None]) -> None:
     """Run until Ctrl-C. `announce` is given the page's address."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which a browser will not run
+    _give_frames_back()
     secret = secrets.token_hex(16)
     with closing(Jobs()) as jobs:
         try:

@@ -4,6 +4,7 @@ One thread decodes, and chooses again after each frame: first what was asked for
 a step comes from memory, and when the person rests, the previews, so that a jump has something to show at once.
 """
 
+import copy
 import threading
 import time
 from collections import OrderedDict
@@ -14,7 +15,7 @@ from siamtrack.media.footage import Footage, Frame
 from siamtrack.ui.cursor import Cursor
 from siamtrack.ui.previews import Previews
 
-CACHE_PIXELS = 100_000_000
+CACHE_PIXELS = 84_000_000  # 40 frames of 1080p
 BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded while the person looks at it
 MOST_HOLD = 0.2  # seconds for each tracked frame, so that tracking can still be stopped at once
 REST = 0.25  # seconds after a request in which only urgent work is done, since the browser needs the cores to draw
@@ -24,20 +25,29 @@ class Viewer:
     """While `busy` says that the cores have other work, it decodes only what is asked for."""
 
     def __init__(self, footage: Footage, previews: Previews, busy: Callable[[], bool]) -> None:
-        self._count, self._previews, self._busy = len(footage.times), previews, busy
+        self._count = len(footage.times)
+        self._previews = previews
+        self._busy = busy
         self._most = min(max(CACHE_PIXELS // (footage.size[0] * footage.size[1]), 4), 500)
-        self._behind, self._ahead = min(BEHIND, self._most // 3), min(AHEAD, self._most // 6)
+        self._behind = min(BEHIND, self._most // 3)
+        self._ahead = min(AHEAD, self._most // 6)
         self._cache: OrderedDict[int, Frame] = OrderedDict()
         self._faults: dict[int, Exception] = {}
-        self._forward, self._backward, self._sweep = Cursor(footage), Cursor(footage), Cursor(footage)
-        self._shown, self._asked_at = 0, time.monotonic()
+        self._forward = Cursor(footage)
+        self._backward = Cursor(footage)
+        self._sweep = Cursor(footage)  # makes the previews
+        self._shown = 0
+        self._asked_at = time.monotonic()
         self._awaited: list[int] = []
         self._filling = range(0)  # what the backward cursor is to give
-        self._changed, self._closed = threading.Condition(), False
+        self._changed = threading.Condition()
+        self._closed = False
         self._thread = threading.Thread(target=self._decode, daemon=True)
         self._thread.start()
 
     def keep(self, frame: Frame) -> None:
+        # A decoder never gives back a buffer that it once needed, so each would grow to the size of the cache.
+        frame = copy.deepcopy(frame._replace(original=None))
         with self._changed:
             self._cache[frame.number] = frame
             self._cache.move_to_end(frame.number)
@@ -80,7 +90,8 @@ class Viewer:
         if not 0 <= number < self._count:
             raise InputError(f"there is no frame {number}")
         self._faults.pop(number, None)  # a drive may have been plugged in again
-        self._shown, self._asked_at = number, time.monotonic()
+        self._shown = number
+        self._asked_at = time.monotonic()
         self._changed.notify_all()
 
     def _cursor(self, number: int) -> Cursor:
@@ -101,18 +112,21 @@ class Viewer:
 
     def _choose(self) -> tuple[Cursor, int, int] | None:
         """Which cursor to move, towards which frame, and with what lead."""
-        spare, resting = not self._busy(), time.monotonic() - self._asked_at > REST
+        spare = not self._busy()
+        resting = time.monotonic() - self._asked_at > REST
         onward = range(self._shown, self._shown + self._ahead + 1) if spare else ()
         if (number := self._lacking([*reversed(self._awaited), *onward])) is not None:
             return self._cursor(number), number, self._behind
-        if spare and (number := self._gap_behind(self._behind if resting else self._behind * 3 // 4)) is not None:
+        reach = self._behind if resting else self._behind * 3 // 4
+        if spare and (number := self._gap_behind(reach)) is not None:
             return self._backward, number, 0
         if self._lacking(self._filling) is None:
             self._backward.drop()  # a decoder of 1080p holds over 100 MB
             self._filling = range(0)
-        if (number := self._previews.first_lacking()) is None:
+        number = self._previews.first_lacking()
+        if number is None or not spare:
             self._sweep.drop()
-        elif spare and resting:
+        elif resting:
             return self._sweep, number, 0
         return None
 
@@ -124,8 +138,11 @@ class Viewer:
                     continue
             cursor, number, lead = choice
             try:
-                if frame := cursor.advance(number, lead):
-                    (self._previews.add if cursor is self._sweep else self.keep)(frame)
+                frame = cursor.advance(number, lead)
+                if frame and cursor is self._sweep:
+                    self._previews.add(frame)
+                elif frame:
+                    self.keep(frame)
             except Exception as error:  # it is raised in the request that waits for this frame
                 self._previews.pass_over(number)
                 with self._changed:

@@ -35,15 +35,17 @@ function edgeAt(value, low, length, reach) {
   return value < low + length / 2 ? -1 : 1;
 }
 
-/** The box under a point, with its edges there. The selected one comes first, and then the smallest. */
-function grip(point) {
+/** The boxes under a point, the smallest first, each with its edges there. */
+function boxesAt(point) {
   const reach = GRIP / layout().scale;
-  const rank = ({ id, box }) => (id === model.selected ? 0 : box[2] * box[3]);
   return boxes()
     .map(({ id, box }) => ({ id, box, edges: point.map((at, axis) => edgeAt(at, box[axis], box[axis + 2], reach)) }))
     .filter(({ edges }) => !edges.includes(null))
-    .sort((a, b) => rank(a) - rank(b))[0];
+    .sort((a, b) => a.box[2] * a.box[3] - b.box[2] * b.box[3]);
 }
+
+/** Only the selected box can be taken hold of, so that drawing in a crowd moves no other. */
+const grip = (point) => boxesAt(point).find(({ id }) => id === model.selected);
 
 const toolFor = (event) => (event.shiftKey && model.selected !== null ? "redraw" : model.armed);
 
@@ -102,20 +104,21 @@ function onMove(event) {
   }
 }
 
-function onClick({ from, held, tool, pans }, event) {
+function onClick({ from, tool, pans }, event) {
+  const [hit] = tool ? [] : boxesAt(from);
   const inPicture = from.every((value, axis) => value >= 0 && value < model.video.size[axis]);
   if (model.outlining && !tool && inPicture) {
     addClick([...from, !pans && !event.altKey]);
     return;
   }
   if (pans) return;
-  if (model.clickOutlines && !held && inPicture) {
+  if (model.clickOutlines && !hit && inPicture) {
     startOutline(tool === "redraw" ? model.selected : null, [...from, true]);
     return;
   }
   if (tool) return;
   finishMode();
-  if (held) model.selected = held.id;
+  if (hit) model.selected = hit.id;
 }
 
 function onUp(event) {

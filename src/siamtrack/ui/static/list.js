@@ -11,7 +11,7 @@ function describe({ targets, unfinished, stops, reviewed }) {
   if (!targets) return reviewed ? ["done", "Done"] : ["new", "Not started"];
   if (unfinished) return ["open", `${counted(unfinished, "box", "boxes")} to track`];
   if (reviewed) return ["done", "Done"];
-  if (stops) return ["open", `${counted(stops, "frame")} to review`];
+  if (stops) return ["open", `${counted(stops, "stretch", "stretches")} to review`];
   return ["tracked", "Tracked, no doubts"];
 }
 

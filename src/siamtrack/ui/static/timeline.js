@@ -128,7 +128,8 @@ function scrollToSelected() {
   const place = model.targets.findIndex((target) => target.id === model.selected);
   const lanes = element("lanes");
   const top = place * laneHeight();
-  if (scrolledTo !== model.selected) lanes.scrollTop = clamp(lanes.scrollTop, top + laneHeight() - lanes.clientHeight, top);
+  const least = top + laneHeight() - lanes.clientHeight;
+  if (scrolledTo !== model.selected) lanes.scrollTop = clamp(lanes.scrollTop, least, top);
   scrolledTo = model.selected;
 }
 
@@ -143,7 +144,7 @@ export function drawTimeline() {
   drawCursor(top, ruler.clientHeight);
 
   const context = begin(canvas);
-  const key = [canvas.width, canvas.height, view.first, view.zoom, model.selected, state.revision, state.written].join();
+  const key = `${[canvas.width, canvas.height, view.first, view.zoom, model.selected, state.revision, state.written]}`;
   if (backdrop.key === key && backdrop.stops === stops) {
     context.putImageData(backdrop.pixels, 0, 0);
   } else {
