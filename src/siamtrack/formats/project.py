@@ -42,6 +42,7 @@ class Part(NamedTuple):
     done: bool
     mend_start: bool
     mend_end: bool
+    imported: bool  # whether its rows are a file's, which may have gaps
     written: int  # rises whenever its rows change
 
     @property
@@ -49,10 +50,13 @@ class Part(NamedTuple):
         return self.mend_start or self.mend_end
 
     @property
+    def two_passes(self) -> bool:
+        return all(key and key.in_sight for key in self.stretch)
+
+    @property
     def final(self) -> bool:
         """Whether the rows that it has so far will stand. They will not if another pass is still to come."""
-        two_passes = all(key and key.in_sight for key in self.stretch)
-        return self.done or not (self.mending or two_passes)
+        return self.done or self.imported or not (self.mending or self.two_passes)
 
 
 class Project:
@@ -131,9 +135,10 @@ class Project:
             self._parts[found.id] = found
 
     def _find(self, target: int, stretch: Stretch, name: str) -> Part | None:
-        query = "SELECT id, done, mend_start, mend_end, written FROM stretches WHERE name = ?"
-        for number, done, mend_start, mend_end, written in self._all(query, name):
-            return Part(number, target, stretch, bool(done), bool(mend_start), bool(mend_end), written)
+        query = "SELECT id, done, mend_start, mend_end, imported, written FROM stretches WHERE name = ?"
+        for number, *flags, written in self._all(query, name):
+            done, mend_start, mend_end, imported = map(bool, flags)
+            return Part(number, target, stretch, done, mend_start, mend_end, imported, written)
         return None
 
     def _drop_unused_stretches(self) -> None:
@@ -258,7 +263,8 @@ class Project:
                 if rows := rows_by_target.get(part.target):
                     frames = part.stretch.frames(self.count)
                     start, stop = np.searchsorted(rows.table["frame"], [frames.start, frames.stop]).tolist()
-                    self._store(part._replace(done=stop - start == len(frames)), rows.where(slice(start, stop)))
+                    done = stop - start == len(frames)
+                    self._store(part._replace(done=done, imported=True), rows.where(slice(start, stop)))
 
     def choose_model(self, name: str) -> None:
         with self._writing() as database:
@@ -281,8 +287,9 @@ class Project:
 
     def _update(self, part: Part) -> int:
         """Record a part's progress, and return its new `written`."""
-        query = "UPDATE stretches SET done = ?, mend_start = ?, mend_end = ?, written = written + 1 WHERE id = ?"
-        self._database.execute(query, (part.done, part.mend_start, part.mend_end, part.id))
+        changes = "done = ?, mend_start = ?, mend_end = ?, imported = ?, written = written + 1"
+        values = part.done, part.mend_start, part.mend_end, part.imported, part.id
+        self._database.execute(f"UPDATE stretches SET {changes} WHERE id = ?", values)
         [(written,)] = self._all("SELECT written FROM stretches WHERE id = ?", part.id)
         if part.id in self._parts:
             self._parts[part.id] = part._replace(written=written)

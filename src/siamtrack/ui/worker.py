@@ -135,7 +135,7 @@ class Worker:
     def _remaining(self, part: Part) -> Stretch:
         """A stretch with an open end carries on from its last sure box."""
         before, after = part.stretch
-        if not part.final or not part.written:
+        if part.two_passes or not part.written:
             return part.stretch
         sure = [row for row in self._project.rows(part) if row.score >= RESUME_SCORE and not row.lost]
         if not sure:
@@ -147,6 +147,7 @@ class Worker:
     def _track(self, tracker: MultiTracker, parts: list[Part]) -> None:
         """Each part is a target of its own in one plan, so that all share the decoding."""
         count = self._project.count
+        parts = [part._replace(imported=False) for part in parts]
         stretches = [self._remaining(part) for part in parts]
         targets = {place: Target("", tuple(filter(None, stretch))) for place, stretch in enumerate(stretches)}
         ends = {place: after.frame for place, (_, after) in enumerate(stretches) if after}

@@ -6,8 +6,8 @@ const POLL_MS = 100;
 const REPORT_MS = 15_000;
 let running = false;
 
-/** Run the job that `start` asks the server for. Gives whether it was finished. */
-export async function runJob(title, start) {
+/** Run the job that `start` asks the server for. Gives whether it was finished. With `warns`, its message stays. */
+export async function runJob(title, start, warns = false) {
   if (running) {
     notify("Wait for the job that is running, or cancel it.");
     return false;
@@ -36,7 +36,8 @@ export async function runJob(title, start) {
     }
     if (job.state === "failed") throw Error(job.message);
     if (job.file) create("a", { href: `${address}/file`, download: job.file }).click();
-    if (job.message) notify(job.message, REPORT_MS);
+    if (warns) setMessage("error", job.message);
+    else if (job.message) notify(job.message, REPORT_MS);
     return true;
   } catch (error) {
     complain(error);

@@ -17,7 +17,8 @@ async function download(kind) {
   }
   const dialog = element(`${kind}-options`);
   const options = dialog ? await askOptions(dialog) : {};
-  if (options) await runJob("Exporting", () => post("export", { kind, target: model.selected, ...options }));
+  const start = () => post("export", { kind, target: model.selected, ...options });
+  if (options) await runJob("Exporting", start, kind === "blur"); // what a blur left visible must not be missed
 }
 
 async function upload(file) {
