@@ -394,8 +394,8 @@ def test_a_batchs_results_are_listed_corrected_and_made_into_a_data_set(new_tab,
 
 
 def test_clicks_outline_an_object_whose_masks_are_tracked_and_exported(tab, clip):
-    def mask():
-        return decode_mask(json.loads(status(f"{tab.url}state")[1])["targets"][0]["keys"][0]["rle"]).to_array()
+    def keyframe():
+        return json.loads(status(f"{tab.url}state")[1])["targets"][0]["keys"][0]
 
     def colour_at(point):
         pixel = (
@@ -416,12 +416,15 @@ def test_clicks_outline_an_object_whose_masks_are_tracked_and_exported(tab, clip
     tab.saved()
     assert iou(tab.box(), fish) > 0.5
     assert colour_at(body + np.array([0, 10])) != plain
-    whole = mask()
+    first = keyframe()
+    assert list(decode_mask(first["rle"]).box) == tab.box()
     tab.click_at(tail, button="right")
     tab.saved()
-    assert mask().sum() < whole.sum()
+    assert [inside for _, _, inside in keyframe()["clicks"]] == [True, True, False]
+    assert keyframe()["rle"] != first["rle"]
     tab.press("Control+z")
     tab.shows("#notice", "Undone: the outline")
+    assert keyframe() == first
     tab.press("Enter")
     tab.has_names("fish")
     tab.track()
