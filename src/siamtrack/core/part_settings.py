@@ -125,6 +125,7 @@ class SegmenterSettings(Config, frozen=True):
     small_side: Weight = 16.0  # pixels: the size at which that share is halved, since a few pixels make a poor mask
     agreement: Share = 0.3  # the overlap at which they do
     correction_overlap: Share = 0.5  # under which the Siamese branch is put back on the mask
+    override_odds: LogOdds = 2.0  # by which the segmenter's log odds must then exceed the Siamese branch's
     keep_odds: LogOdds = -1.5  # the least sum of both branches' log odds with which a target is kept
     resume_odds: LogOdds = 2.5  # and with which one that was lost is taken up
     # Of the score: a constant, each branch's log odds (the segmenter's first), and the overlap of their boxes.

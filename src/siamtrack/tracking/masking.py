@@ -108,6 +108,9 @@ class MaskBranch:
             self._siamese_box = siamese.result.box
             self._after_pass(scene, self._scored(self.result.box, proposal, lost=True), seen.segment, sure=False)
             return
+        outvoted = self._presence < log_odds(proposal.score) + settings.override_odds
+        if outvoted and self._overlap < settings.correction_overlap and not proposal.lost:
+            seen = seen._replace(box=None)
         box = seen.box or proposal.box
         if self._overlap > settings.agreement:
             side = math.sqrt(box.w * box.h)
