@@ -90,12 +90,15 @@ def _drop_weights(graph: onnx.GraphProto, published: set[str]) -> None:
 def _eight_bit_product(x: str, weight: str, bias: str, name: str) -> list[onnx.NodeProto]:
     """A product with weights that are scaled by column, and activations that are scaled as they come."""
     return [
-        helper.make_node("Abs", [weight], [f"{name}.abs"]),
-        helper.make_node("ReduceMax", [f"{name}.abs"], [f"{name}.max"], axes=[0], keepdims=0),
+        # Each result is held until loading ends, so none but the last has the weights' size.
+        helper.make_node("ReduceMax", [weight], [f"{name}.highest"], axes=[0], keepdims=0),
+        helper.make_node("ReduceMin", [weight], [f"{name}.lowest"], axes=[0], keepdims=0),
+        helper.make_node("Neg", [f"{name}.lowest"], [f"{name}.depth"]),
+        helper.make_node("Max", [f"{name}.highest", f"{name}.depth"], [f"{name}.max"]),
         helper.make_node("Div", [f"{name}.max", "int8.max"], [f"{name}.scale"]),
-        helper.make_node("Div", [weight, f"{name}.scale"], [f"{name}.scaled"]),
-        helper.make_node("Round", [f"{name}.scaled"], [f"{name}.rounded"]),
-        helper.make_node("Cast", [f"{name}.rounded"], [f"{name}.int8"], to=onnx.TensorProto.INT8),
+        helper.make_node("Sub", [f"{name}.max", f"{name}.max"], [f"{name}.zeros"]),
+        helper.make_node("Cast", [f"{name}.zeros"], [f"{name}.zero_point"], to=onnx.TensorProto.INT8),
+        helper.make_node("QuantizeLinear", [weight, f"{name}.scale", f"{name}.zero_point"], [f"{name}.int8"], axis=1),
         helper.make_node(
             "DynamicQuantizeMatMul", [x, f"{name}.int8", f"{name}.scale", "", bias], [name], domain="com.microsoft"
         ),
