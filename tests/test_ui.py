@@ -414,7 +414,7 @@ def test_clicks_outline_an_object_whose_masks_are_tracked_and_exported(tab, clip
     tab.keyboard.type("fish")
     tab.click_at(tail)
     tab.saved()
-    assert iou(tab.box(), fish) > 0.5
+    assert iou(tab.box(), fish) > 0.75
     assert colour_at(body + np.array([0, 10])) != plain
     first = keyframe()
     assert list(decode_mask(first["rle"]).box) == tab.box()

@@ -114,6 +114,7 @@ class SegmenterSettings(Config, frozen=True):
     smallest_window: Positive = 48.0  # pixels
     mask_bias: LogOdds = 0.7  # on the logits of every mask, which on so small a crop loses thin parts
     prompt_margin: Share = 0.1  # by which another reading of a box must beat that of the close crop
+    click_tolerance: Share = 0.35  # the predicted IoU that is given up for a larger reading of one click
     memory_crops: Annotated[int, Meta(ge=1, le=6)] = 3  # recent ones, beside those that the user marked
     memory_spacing: Annotated[int, Meta(ge=1, le=100)] = 4  # each is renewed one time in this many of the one before
     sure_quality: Share = 0.4  # the predicted IoU from which a mask is used

@@ -13,6 +13,7 @@ from siamtrack.imaging.resampling import resample
 from siamtrack.segmenter.model import Crop, Point, Segmenter
 from siamtrack.segmenter.segment import Segment
 
+_WIDENINGS = 2  # the most times that a crop is made anew because the mask ran out of it
 _CERTAIN = 10.0  # the logit of a pixel that is known
 
 
@@ -49,9 +50,15 @@ class Outliner:
         if not all(_holds(crop.window, point) for point in inside):
             bounds = _bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 2)
             crop = self._encode(bounds, self._settings.context)
+        segment = self._from_clicks(crop, box, inside, outside)
+        for _ in range(_WIDENINGS):
+            if not segment.box or not segment.cut_off(self._picture.size):
+                break
+            crop = self._encode(segment.box, self._settings.context)
+            segment = self._from_clicks(crop, box, inside, outside)
         self._crop = crop
         self._subject = subject
-        return crop, self._from_clicks(crop, box, inside, [point for point in outside if _holds(crop.window, point)])
+        return crop, segment
 
     def adopt(self, mask: Mask) -> tuple[Crop, Segment]:
         """A mask that is given, and is not empty, as the segmenter would have put it."""
@@ -92,10 +99,14 @@ class Outliner:
         return crop, segment.within(Box.around(box.centre, box.size * 1.1))
 
     def _from_clicks(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
+        outside = [point for point in outside if _holds(crop.window, point)]
         segments = self._segmenter.prompt(crop, box, inside, outside).segments
-        if box is None and len(inside) == 1 and not outside:  # the first mask is not trained for a lone click
-            segments = segments[1:]
-        return max(segments, key=lambda each: (_clicks_met(each, inside, outside), each.quality))
+        if box or outside or len(inside) > 1:
+            # Of those that honour the most clicks, the first, which is trained for a prompt with one meaning.
+            return max(segments, key=lambda each: _clicks_met(each, inside, outside))
+        # A lone click may mean a part or the whole, and people follow whole objects.
+        least = max(each.quality for each in segments[1:]) - self._settings.click_tolerance
+        return max((each for each in segments[1:] if each.quality >= least), key=lambda each: each.area)
 
 
 def _holds(window: Box, point: Point) -> bool:
