@@ -166,9 +166,8 @@ def test_blur_hides_more_the_less_sure_the_tracker_is(noise, tmp_path):
         *rows_of([45, 46], score=0.1, state=State.LOST),
         *rows_of([*range(47, 70), *range(72, 90)]),
         *rows_of(range(90, 100), state=State.OUT_OF_SIGHT),
-        *rows_of([0, 1], Box(500, 500, 9, 9), target=1),
     ]
-    note, warning = write(noise, rows, {0: "=cat"}, blur=tmp_path / "b.mp4")
+    (note,) = write(noise, rows, {0: "=cat"}, blur=tmp_path / "b.mp4")
     frames = [hidden(image) for image in images(tmp_path / "b.mp4")]
     assert all(frame[18:46, 28:56].all() for frame in frames[:90])
     assert frames[5].mean() < 0.1 and frames[99].mean() == 0
@@ -177,12 +176,19 @@ def test_blur_hides_more_the_less_sure_the_tracker_is(noise, tmp_path):
     with (tmp_path / "b.review.csv").open() as file:
         listed = [tuple(row) for row in csv.reader(file)][1:]
     assert listed == [
-        ("2", "99", "0.080", "3.960", "1", "object", "not tracked", "nothing"),
         ("13", "27", "0.520", "1.080", "0", "'=cat", "in doubt", "surroundings"),
         ("45", "46", "1.800", "1.840", "0", "'=cat", "lost", "whole frame"),
         ("70", "71", "2.800", "2.840", "0", "'=cat", "lost", "whole frame"),
     ]
-    assert "b.review.csv" in note and warning.startswith("NOT HIDDEN: target 1 from 0.1 to 4.0 s")
+    assert "b.review.csv" in note
+
+
+def test_where_a_target_has_not_been_tracked_the_whole_frame_is_hidden(tmp_path, noise):
+    rows = [*rows_of(range(60)), *rows_of(range(10, 50), Box(500, 500, 9, 9), target=1)]
+    write(noise, rows, blur=tmp_path / "b.mp4")
+    frames = [hidden(image) for image in images(tmp_path / "b.mp4")]
+    assert all(frame.all() for frame in frames[:10] + frames[50:]) and frames[30].mean() < 0.1
+    assert (tmp_path / "b.review.csv").read_text().count("not tracked,whole frame") == 2
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.txt", "mot"), ("a.json", "coco")])

@@ -9,7 +9,7 @@ from siamtrack.core.geometry import Box, cell_offsets
 from siamtrack.core.spec import ModelSpec, Settings, changed
 from siamtrack.engines import Response
 from siamtrack.imaging.picture import ArrayPicture
-from siamtrack.tracking.decision import Action, State, Status, advance, decide
+from siamtrack.tracking.decision import Action, Status, TrackingState, advance, decide
 from siamtrack.tracking.scene import Scene
 from siamtrack.tracking.scheduling import Scheduler
 from siamtrack.tracking.target import SiameseTarget
@@ -76,5 +76,5 @@ def test_a_status_is_always_consistent(frames):
         action = decide(status, score, match, SETTINGS)
         status = advance(status, action, SETTINGS)
         assert status.lost == (action in (Action.FOLLOW_TRACE, Action.MISS))
-        assert (status.state is State.TRACKED) == (status.poor_frames == 0)
+        assert (status.state is TrackingState.TRACKED) == (status.poor_frames == 0)
         assert status.blank_frames <= status.poor_frames and (status.lost or not status.blank_frames)

@@ -21,7 +21,7 @@ from siamtrack.core.part_settings import SegmenterSettings
 from siamtrack.deployment.segmenter import own_logits, reference_logits, sample_crops
 from siamtrack.engines.sam import TorchSteps
 from siamtrack.networks.sam import load_sam
-from siamtrack.segmenter.memory import Entry
+from siamtrack.segmenter.memory import MemoryEntry
 from siamtrack.segmenter.model import Segmenter
 from siamtrack.zoo import find_model
 
@@ -139,8 +139,8 @@ def test_a_model_without_a_segmenter_refuses_masks_and_points():
 def test_the_steps_compute_what_transformers_does(monkeypatch):
     """In PyTorch, as on a GPU, and with every cell remembered."""
     weights, side = find_model("large").segmenter_weights(), 192
-    thinned = Entry.thinned
-    monkeypatch.setattr(Entry, "thinned", lambda values, logits, pointer: thinned(values, abs(logits), pointer))
+    thinned = MemoryEntry.thinned
+    monkeypatch.setattr(MemoryEntry, "thinned", lambda values, logits, pointer: thinned(values, abs(logits), pointer))
     segmenter = Segmenter(TorchSteps(weights, side, 1, torch.device("cpu")), side, SegmenterSettings(mask_bias=0))
     crops, box = sample_crops(side)
     ours, theirs = own_logits(segmenter, crops, box), reference_logits(load_sam(weights, side), crops, box)

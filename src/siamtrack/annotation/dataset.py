@@ -14,8 +14,8 @@ import numpy as np
 
 from siamtrack.annotation.dataset_manifest import (
     MANIFEST,
+    DatasetVideo,
     Manifest,
-    Video,
     assign_splits,
     files_of,
     new_prefix,
@@ -138,7 +138,7 @@ class _CocoSplit:
             if (image := each.pop("image_id")) in staying:
                 self.objects.append((image, json.dumps(each, separators=(",", ":"))[1:-1]))
 
-    def add(self, annotation: Annotation, video: Video, frame: int, seen: list[tuple[Row, Box]]) -> None:
+    def add(self, annotation: Annotation, video: DatasetVideo, frame: int, seen: list[tuple[Row, Box]]) -> None:
         image = CocoImage(self.images[-1].id + 1 if self.images else 1, video.pictures[-1], annotation.size, frame)
         self.images.append(image)
         for row, box in seen:
@@ -158,7 +158,7 @@ class _Writer:
         self._shape = _YOLO_SHAPES.get(manifest.format)
         self._cocos = {} if self._shape else {split: _CocoSplit(ledger, split, leaving) for split in _SPLITS}
 
-    def add(self, video: Video, annotation: Annotation, frames: Array) -> Iterator[None]:
+    def add(self, video: DatasetVideo, annotation: Annotation, frames: Array) -> Iterator[None]:
         """Yields after each picture."""
         if self._manifest.format in _BOXES_ONLY:
             annotation = annotation.without_masks()
@@ -187,7 +187,7 @@ class _Writer:
         self._ledger.add(MANIFEST, msgspec.json.encode(self._manifest))
 
 
-def _bring_up_to_date(video: Video, annotation: Annotation, frames: Array, folder: Path) -> bool:
+def _bring_up_to_date(video: DatasetVideo, annotation: Annotation, frames: Array, folder: Path) -> bool:
     """Note what a video now holds. Returns whether its files must be written."""
     earlier = video.digest
     video.digest = _digest(annotation, frames)
@@ -229,7 +229,7 @@ def add_to_dataset(
         )
     changed = []
     for key, annotation in given.items():
-        video = videos.setdefault(key, Video(new_prefix(annotation, videos.values())))
+        video = videos.setdefault(key, DatasetVideo(new_prefix(annotation, videos.values())))
         if _bring_up_to_date(video, annotation, frames[key], folder):
             changed.append(key)
     sizes = {key: len(frames.get(key, video.pictures)) for key, video in videos.items()}

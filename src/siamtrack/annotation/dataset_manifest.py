@@ -17,7 +17,7 @@ MANIFEST = ".siamtrack-dataset.json"
 _TERRITORY = "images", "labels", "annotations", yolo.SETTINGS
 
 
-class Video(msgspec.Struct):
+class DatasetVideo(msgspec.Struct):
     prefix: str  # of its pictures' names
     labels: list[str] = []
     split: str = ""
@@ -29,7 +29,7 @@ class Manifest(msgspec.Struct):
     version: int
     format: str
     classes: list[str] = []
-    videos: dict[str, Video] = {}  # by their content's signature
+    videos: dict[str, DatasetVideo] = {}  # by their content's signature
 
 
 def read_manifest(ledger: Ledger, kind: str | None) -> Manifest:
@@ -51,12 +51,12 @@ def read_manifest(ledger: Ledger, kind: str | None) -> Manifest:
     return manifest
 
 
-def new_prefix(annotation: Annotation, videos: Iterable[Video]) -> str:
+def new_prefix(annotation: Annotation, videos: Iterable[DatasetVideo]) -> str:
     plain, unique = name_prefixes(annotation.footage)
     return unique if any(video.prefix.casefold() == plain.casefold() for video in videos) else plain
 
 
-def assign_splits(videos: dict[str, Video], sizes: dict[str, int], share: float) -> None:
+def assign_splits(videos: dict[str, DatasetVideo], sizes: dict[str, int], share: float) -> None:
     """A video never changes sides. A new one goes to validation if that brings it nearer to its share."""
     new = sorted((key for key in videos if sizes[key] and not videos[key].split), key=lambda key: (-sizes[key], key))
     for key in new:
@@ -82,7 +82,7 @@ def assign_splits(videos: dict[str, Video], sizes: dict[str, int], share: float)
             videos[key].split = "val"
 
 
-def files_of(video: Video) -> Iterator[str]:
+def files_of(video: DatasetVideo) -> Iterator[str]:
     for picture in video.pictures:
         yield f"images/{video.split}/{picture}"
         yield f"labels/{video.split}/{stem(picture)}.txt"

@@ -184,10 +184,10 @@ class MediaWriter(ExitStack):
             with replacing(self._rename(outputs.motion)) as scratch, scratch.open("w", -1, "utf-8", newline="") as file:
                 file.writelines(motion_lines(annotation, motions, outputs.scale.unit))
         if outputs.plot:
-            from siamtrack.motion.plot import Camera, draw_plot
+            from siamtrack.motion.plot import CameraMotion, draw_plot
 
-            kind = Camera.TAKEN_OUT if camera else (Camera.STILL if still else Camera.MOVING)
-            first = None if kind == Camera.MOVING else next(footage.frames(span.start, None, ignore), None)
+            kind = CameraMotion.TAKEN_OUT if camera else (CameraMotion.STILL if still else CameraMotion.MOVING)
+            first = None if kind == CameraMotion.MOVING else next(footage.frames(span.start, None, ignore), None)
             figure = draw_plot(annotation, motions, outputs.scale, kind, first and first.image, outputs.plot.suffix)
             write_file(self._rename(outputs.plot), figure)
         return notes

@@ -27,7 +27,7 @@ CHECKED_CROPS = 4
 LEAST_MASK_OVERLAP = 0.93
 
 
-class Difference(NamedTuple):
+class ExportCheck(NamedTuple):
     """The most by which the graphs differ from PyTorch."""
 
     score: float
@@ -61,7 +61,7 @@ def _spread(footage: Footage, count: int) -> Iterable[Picture]:
 
 
 @torch.no_grad()
-def _compare(folder: Path, spec: NetworkSpec, samples: list[Sample]) -> Difference:
+def _compare(folder: Path, spec: NetworkSpec, samples: list[Sample]) -> ExportCheck:
     network = load_network(spec, folder / WEIGHTS_FILE)
     engine = OnnxEngine(folder, cores())
     differences = []
@@ -73,10 +73,10 @@ def _compare(folder: Path, spec: NetworkSpec, samples: list[Sample]) -> Differen
         best = np.unravel_index(scores.argmax(), scores.shape)
         error = np.abs(response.boxes[best] - boxes[best]) / np.tile(boxes[best][2:], 2)
         differences.append((np.abs(response.scores - scores).max(), error.max()))
-    return Difference(*np.max(differences, 0).tolist())
+    return ExportCheck(*np.max(differences, 0).tolist())
 
 
-def _write_siamese(model: Model, folder: Path, int8: Footage | None) -> Difference:
+def _write_siamese(model: Model, folder: Path, int8: Footage | None) -> ExportCheck:
     spec = model.spec.network
     network = load_network(spec, model.checkpoint())
     save_model(network, model.spec.settings, folder)
@@ -103,7 +103,7 @@ def _write_segmenter(model: Model, side: int, folder: Path) -> float:
     return overlap
 
 
-def export_model(model: Model, folder: Path, int8: Footage | None = None) -> Difference:
+def export_model(model: Model, folder: Path, int8: Footage | None = None) -> ExportCheck:
     """With `int8`, the backbone is quantised for the range of values that this footage gives."""
     segmenter = model.spec.segmenter
     if int8 and not model.spec.network.traits.quantisable:

@@ -18,10 +18,11 @@ from siamtrack.evaluation.trackers.factories import AnyTracker
 from siamtrack.imaging.warps import resize
 from siamtrack.segmenter.model import Segmenter
 from siamtrack.tracker import MultiTracker, Tracker
+from siamtrack.tracking.anchor import Anchor
 from siamtrack.tracking.appearance import Appearance
 from siamtrack.tracking.attention import AttentionClassifier
 from siamtrack.tracking.coasting import Patch
-from siamtrack.tracking.motion import Motion
+from siamtrack.tracking.motion import MotionModel
 from siamtrack.tracking.ridge import RidgeClassifier
 
 TURN = 25  # frames
@@ -31,7 +32,7 @@ _STAGES: dict[str, list[Callable[..., object]]] = {  # the functions that do eac
     "Network": [Query.run],
     "Template": [Appearance._encode],
     "Online": [Appearance.online_scores, RidgeClassifier.learn, AttentionClassifier.learn],
-    "Motion": [Motion.predict, Patch.follow, Patch.__init__],
+    "Motion": [MotionModel.predict, Anchor.follow, Anchor.__init__, Patch.follow, Patch.__init__],
     "Segmenter": [Segmenter.encode, Segmenter.prompt, Segmenter.follow, Segmenter.remember],
 }
 

@@ -20,7 +20,7 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 _LONGEST_STEM = 40  # characters
 
 
-class Clip(NamedTuple):
+class SourceClip(NamedTuple):
     video: Path
     signature: str  # of the video's content
     numbers: range  # of its frames in the video
@@ -63,10 +63,10 @@ def spread_clips(frames: int, fps: float, length: int, most: int) -> list[range]
     return [range(place * span, min((place + 1) * span, frames), step) for place in sorted(places)]
 
 
-def clips_of(video: Path, length: int, most: int) -> list[Clip]:
+def clips_of(video: Path, length: int, most: int) -> list[SourceClip]:
     footage = open_footage(video)
     frames = len(footage.times)
     if frames < FEWEST_FRAMES:
         raise InputError(f"{video} is too short: a track needs {FEWEST_FRAMES} frames, and it has {frames}")
     signature = content_signature(footage.paths)
-    return [Clip(video, signature, numbers) for numbers in spread_clips(frames, footage.fps, length, most)]
+    return [SourceClip(video, signature, numbers) for numbers in spread_clips(frames, footage.fps, length, most)]

@@ -16,8 +16,8 @@ from siamtrack.formats.rle import encode_mask
 from siamtrack.formats.rows import Row, Rows, State
 from siamtrack.formats.tabular import CsvLayout
 from siamtrack.imaging.picture import Picture
-from siamtrack.labelling.clips import Clip, clips_of, find_videos
-from siamtrack.labelling.store import VERSION, Attempt, Record, Request, StoredClip
+from siamtrack.labelling.clips import SourceClip, clips_of, find_videos
+from siamtrack.labelling.store import VERSION, Attempt, ClipRecord, Request, StoredClip
 from siamtrack.labelling.teacher import Teacher, Track
 from siamtrack.media import open_footage
 from siamtrack.media.footage import DEFAULT_FPS
@@ -38,7 +38,7 @@ class LabelOptions:
 
 
 @dataclass
-class Tally:
+class LabelCounts:
     labelled: int = 0  # clips
     earlier: int = 0  # clips that an earlier run labelled
     attempts: list[Attempt] = field(default_factory=list)  # in both
@@ -55,7 +55,7 @@ class _Labelled(NamedTuple):
     labels: str
 
 
-def _pictures(clip: Clip) -> list[Picture]:
+def _pictures(clip: SourceClip) -> list[Picture]:
     pictures = {frame.number: frame.picture for frame in open_footage(clip.video).frames_numbered(clip.numbers)}
     if missing := [number for number in clip.numbers if number not in pictures]:
         raise InputError(f"frame {missing[0]} of {clip.video} cannot be read")
@@ -77,7 +77,7 @@ def _teacher(model: PortableModel) -> Teacher:
     return _worker.teacher
 
 
-def _label(clip: Clip, options: LabelOptions) -> _Labelled | str:
+def _label(clip: SourceClip, options: LabelOptions) -> _Labelled | str:
     """A worker's job. It gives the files' contents, or why it failed."""
     try:
         pictures = _pictures(clip)
@@ -96,9 +96,9 @@ def _label(clip: Clip, options: LabelOptions) -> _Labelled | str:
     return _Labelled(attempts, [encode_image(picture.rgb()) for picture in pictures[:length]], labels)
 
 
-def _clips(videos: list[Path], options: LabelOptions, tally: Tally) -> list[Clip]:
+def _clips(videos: list[Path], options: LabelOptions, tally: LabelCounts) -> list[SourceClip]:
     """Copies of one video count once."""
-    clips: dict[str, list[Clip]] = {}
+    clips: dict[str, list[SourceClip]] = {}
     for video in videos:
         try:
             own = clips_of(video, options.length, options.clips)
@@ -108,7 +108,9 @@ def _clips(videos: list[Path], options: LabelOptions, tally: Tally) -> list[Clip
     return [clip for own in clips.values() for clip in own]
 
 
-def label_videos(sources: Sequence[Path], folder: Path, options: LabelOptions, pool: Executor | None = None) -> Tally:
+def label_videos(
+    sources: Sequence[Path], folder: Path, options: LabelOptions, pool: Executor | None = None
+) -> LabelCounts:
     """Write labelled clips into `folder`. A video that fails is reported, and does not stop the rest."""
     if folder.resolve() in [source.resolve() for source in sources]:
         raise InputError(f"the output {folder} is also an input: give the labelled clips a folder of their own")
@@ -116,7 +118,7 @@ def label_videos(sources: Sequence[Path], folder: Path, options: LabelOptions, p
     check_writable(folder / "clip")
     # Unlike the portable model's fingerprint, this outlasts an upgrade, which should not cost hours of labelling.
     fingerprint = options.model.find().fingerprint()
-    tally = Tally()
+    tally = LabelCounts()
     requests = {}
     for clip in _clips(videos, options, tally):
         request = Request(clip.signature, list(clip.numbers), options.objects, fingerprint)
@@ -136,7 +138,7 @@ def label_videos(sources: Sequence[Path], folder: Path, options: LabelOptions, p
             if isinstance(outcome, str):
                 raise InputError(outcome)
             name = clip.video.name.encode(errors="replace").decode()
-            record = Record(VERSION, name, requests[clip], outcome.attempts)
+            record = ClipRecord(VERSION, name, requests[clip], outcome.attempts)
             StoredClip(folder, clip.name).save(record, outcome.frames, outcome.labels)
             tally.labelled += 1
             tally.attempts += outcome.attempts

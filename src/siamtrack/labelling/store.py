@@ -30,7 +30,7 @@ class Attempt(msgspec.Struct):
     id: int | None  # in the CSV, if it was kept
 
 
-class Record(msgspec.Struct):
+class ClipRecord(msgspec.Struct):
     version: int
     video: str  # its name
     request: Request
@@ -47,7 +47,7 @@ class StoredClip:
         self._name = name
         self._record = folder / RECORDS / f"{name}.json"
 
-    def record(self) -> Record | None:
+    def record(self) -> ClipRecord | None:
         """It is written last, so a clip that has one is complete, or was pruned by its owner."""
         if not self._record.exists():
             return None
@@ -56,7 +56,7 @@ class StoredClip:
             version = msgspec.json.decode(data, type=_Versioned).version
             if version != VERSION:
                 raise InputError(f"{self._record} has version {version}, which needs a later siamtrack")
-            return msgspec.json.decode(data, type=Record)
+            return msgspec.json.decode(data, type=ClipRecord)
         except msgspec.DecodeError as error:
             raise InputError(f"{self._record} is damaged ({error}): delete it to label the clip again") from None
 
@@ -68,7 +68,7 @@ class StoredClip:
         ledger = self._ledger()
         ledger.check(self._files(ledger))
 
-    def save(self, record: Record, frames: list[bytes], labels: str) -> None:
+    def save(self, record: ClipRecord, frames: list[bytes], labels: str) -> None:
         """`frames` are JPEG files. With none, the clip leaves only its record."""
         self.check()
         self._record.unlink(missing_ok=True)

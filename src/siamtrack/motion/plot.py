@@ -17,7 +17,7 @@ from siamtrack.motion.scale import Scale
 MOST_NAMED = 12
 
 
-class Camera(Enum):
+class CameraMotion(Enum):
     STILL = "the centre's path, from the dot"
     MOVING = "the centre's path within the picture, from the dot\nThe camera moves, and its movement is included"
     TAKEN_OUT = "the centre's path, from the dot\nThe camera's movement is taken out, and the first frame is shown"
@@ -42,7 +42,7 @@ def draw_plot(
     annotation: Annotation,
     motions: Mapping[int, Motion],
     scale: Scale,
-    camera: Camera,
+    camera: CameraMotion,
     backdrop: Image | None,
     suffix: str,
 ) -> bytes:

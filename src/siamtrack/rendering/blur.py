@@ -20,7 +20,8 @@ from siamtrack.rendering.timeline import Timeline
 REACTION = 0.25  # seconds by which a tracker may notice late that it has slipped, or be sure too early
 DOUBT_MARGIN = 1.0  # of the target's size, on each side, beyond the usual margin
 CELLS = 4  # squares of one colour along the target's longer side. No face can be recognised from so few
-NOTHING = "nothing"  # what is hidden of a target before its first row and after its last
+NOTHING = "nothing"  # this and the next say in a review what is hidden
+_WHOLE = "whole frame"
 _FRAME_CELLS = 16  # the most along the longer side, when the whole frame is hidden
 _SMALLEST_CELL = 8  # pixels
 _GRID = 64  # steps along a mask's longer side, in which its margin is measured
@@ -87,7 +88,7 @@ class Blur:
             self._plan(target, timeline)
             # Even a file that claims to list every object may come from a tracker that lost one.
             if annotation.linked:
-                self._note_untracked(target, timeline)
+                self._plan_untracked(target, timeline, said_absent=annotation.exhaustive)
         self._whole = _widened(self._whole, self._reaction)
         self.review.sort()
 
@@ -104,18 +105,26 @@ class Blur:
         for number in (first + np.flatnonzero(states != State.OUT_OF_SIGHT)).tolist():
             self._covers[number].append(cover)
         if self._whole_if_lost and lost.any():
-            self._whole[first - self._frames.start + np.flatnonzero(lost)] = True
-            self._largest = max(self._largest, float(timeline.boxes[:, 2:].max()))
-        hidden = "whole frame" if self._whole_if_lost else "surroundings"
+            self._hide_whole_frames(first + np.flatnonzero(lost), timeline)
+        hidden = _WHOLE if self._whole_if_lost else "surroundings"
         self.review += [ReviewItem(*run, target, "lost", hidden) for run in _runs(lost, first)]
         in_doubt = _widened(unsure, self._reaction) & (states < State.LOST)
         self.review += [ReviewItem(*run, target, "in doubt", "surroundings") for run in _runs(in_doubt, first)]
 
-    def _note_untracked(self, target: int, timeline: Timeline) -> None:
+    def _plan_untracked(self, target: int, timeline: Timeline, said_absent: bool) -> None:
+        """Before its first row and after its last, a target could be anywhere, unless the file says it is absent."""
         gaps = [range(self._frames.start, timeline.frames.start)]
         if timeline.states[-1] != State.OUT_OF_SIGHT:
             gaps.append(range(timeline.frames.stop, self._frames.stop))
-        self.review += [ReviewItem(gap[0], gap[-1], target, "not tracked", NOTHING) for gap in gaps if gap]
+        hide = self._whole_if_lost and not said_absent
+        for gap in filter(None, gaps):
+            self.review.append(ReviewItem(gap[0], gap[-1], target, "not tracked", _WHOLE if hide else NOTHING))
+            if hide:
+                self._hide_whole_frames(np.array(gap), timeline)
+
+    def _hide_whole_frames(self, numbers: Array, timeline: Timeline) -> None:
+        self._whole[numbers - self._frames.start] = True
+        self._largest = max(self._largest, float(timeline.boxes[:, 2:].max()))
 
     def __call__(self, number: int, picture: YuvFrame, rows: list[Row]) -> YuvFrame:
         canvas = Canvas.copy_of(picture)

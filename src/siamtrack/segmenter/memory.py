@@ -12,7 +12,7 @@ PROMPTED_AGE = 6  # the time code that SAM 2 gives to a frame with a prompt
 _POINTER_SPAN = 15  # the age at which a pointer's time code is 1
 
 
-class Entry(NamedTuple):
+class MemoryEntry(NamedTuple):
     """Some cells of one crop. Attention's cost grows with their number, and the background needs few."""
 
     values: Array  # (N, 64)
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     pointer: Array
 
     @classmethod
-    def thinned(cls, values: Array, logits: Array, pointer: Array) -> "Entry":
+    def thinned(cls, values: Array, logits: Array, pointer: Array) -> "MemoryEntry":
         """Keep the cells on and round the mask, and one in four of the others, which then counts four times."""
         grid = math.isqrt(len(values))
         touched = (logits > 0).reshape(grid, 4, grid, 4).any((1, 3))
@@ -37,13 +37,13 @@ class Memory:
     """The recent crops lie ever further apart, so that the oldest was seen before any slow drift began."""
 
     def __init__(self, recent: int, spacing: int) -> None:
-        self._prompted: list[Entry] = []
-        self._recent: list[Entry] = []  # the latest first
+        self._prompted: list[MemoryEntry] = []
+        self._recent: list[MemoryEntry] = []  # the latest first
         self._most = recent
         self._spacing = spacing
         self._added = 0
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: MemoryEntry) -> None:
         """Each slot hands its crop on to the next one time in `spacing`."""
         slot = 0
         while slot < min(len(self._recent), self._most - 1) and self._added % self._spacing ** (slot + 1) == 0:
@@ -53,7 +53,7 @@ class Memory:
         self._recent = [entry, *self._recent[:slot], *self._recent[slot + 1 :]]
         self._added += 1
 
-    def add_prompted(self, entry: Entry) -> None:
+    def add_prompted(self, entry: MemoryEntry) -> None:
         """The first prompt and the latest are kept. The recent crops go, since they may be what was corrected."""
         self._prompted[1:] = [entry]
         self._recent.clear()

@@ -10,7 +10,7 @@ from siamtrack.core.geometry import Array, Box, clamp
 from siamtrack.core.part_settings import SegmenterSettings
 from siamtrack.imaging.picture import BLACK, Picture
 from siamtrack.imaging.resampling import halve
-from siamtrack.segmenter.memory import Entry, Memory
+from siamtrack.segmenter.memory import Memory, MemoryEntry
 from siamtrack.segmenter.segment import Segment
 from siamtrack.segmenter.steps import Steps
 
@@ -27,7 +27,7 @@ class Crop(NamedTuple):
     fine: Array
 
 
-class Answer(NamedTuple):
+class Readings(NamedTuple):
     segments: list[Segment]  # the one for an unambiguous prompt, then three readings from a part to the whole
     presence: float  # the log odds that the object is in the crop
 
@@ -53,24 +53,24 @@ class Segmenter:
 
     def prompt(
         self, crop: Crop, box: Box | None = None, inside: Sequence[Point] = (), outside: Sequence[Point] = ()
-    ) -> Answer:
+    ) -> Readings:
         """The object in a box, or under some points and not under others. All are in the frame."""
         marks = [(point, _INSIDE) for point in inside] + [(point, _OUTSIDE) for point in outside]
         if box:
             marks = [((box.x, box.y), _TOP_LEFT), ((box.x + box.w, box.y + box.h), _BOTTOM_RIGHT), *marks]
         return self._decode(crop, crop.features, marks, unconditioned=True)
 
-    def follow(self, crop: Crop, memory: Memory) -> Answer:
+    def follow(self, crop: Crop, memory: Memory) -> Readings:
         """The object that `memory` holds."""
         (conditioned,) = self._steps.run("attend", features=crop.features, **memory.inputs())
         return self._decode(crop, conditioned, [((0, 0), _PADDING)], unconditioned=False)
 
-    def remember(self, crop: Crop, segment: Segment) -> Entry:
+    def remember(self, crop: Crop, segment: Segment) -> MemoryEntry:
         logits = segment.clean_logits - self.settings.mask_bias  # or the mask would grow from crop to crop
         (values,) = self._steps.run("remember", features=crop.features, logits=logits)
-        return Entry.thinned(values, segment.clean_logits, segment.pointer)
+        return MemoryEntry.thinned(values, segment.clean_logits, segment.pointer)
 
-    def _decode(self, crop: Crop, features: Array, marks: list[tuple[Point, int]], unconditioned: bool) -> Answer:
+    def _decode(self, crop: Crop, features: Array, marks: list[tuple[Point, int]], unconditioned: bool) -> Readings:
         points, labels = zip(*marks, ((0, 0), _PADDING), strict=True)
         within = (np.array(points) - crop.window[:2]) * self.side / crop.window.size
         masks, qualities, pointers, presence = self._steps.run(
@@ -83,4 +83,4 @@ class Segmenter:
             unconditioned=np.array([unconditioned], np.float32),
         )
         readings = zip(masks + self.settings.mask_bias, qualities.tolist(), pointers, strict=True)
-        return Answer([Segment(crop.window, *reading) for reading in readings], float(presence[0]))
+        return Readings([Segment(crop.window, *reading) for reading in readings], float(presence[0]))

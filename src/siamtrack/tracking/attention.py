@@ -150,7 +150,8 @@ class AttentionClassifier:
         return self._filter.apply(self._last, self._kernel)[0]
 
     def learn(self, label: Array) -> None:
-        first, later = self._weights[: self._first], self._weights[self._first :]
+        first = self._weights[: self._first]
+        later = self._weights[self._first :]
         slot = self._first + self._frames % len(later)  # the oldest later sample, which is also the lightest
         self._weights *= 1 - self._settings.online_rate
         self._memory[slot] = self._last[0]

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from siamtrack.core.spec import Settings
 
 
-class State(Enum):
+class TrackingState(Enum):
     TRACKED = auto()
     DOUBTED = auto()
     LOST = auto()
@@ -30,13 +30,13 @@ class Action(Enum):
 
 
 class Status(NamedTuple):
-    state: State = State.TRACKED
+    state: TrackingState = TrackingState.TRACKED
     poor_frames: int = 0  # since the last good match
     blank_frames: int = 0  # of the present loss, without a trace of the target
 
     @property
     def lost(self) -> bool:
-        return self.state in (State.LOST, State.GONE)
+        return self.state in (TrackingState.LOST, TrackingState.GONE)
 
 
 def needed_score(status: Status, settings: Settings) -> float:
@@ -44,7 +44,7 @@ def needed_score(status: Status, settings: Settings) -> float:
 
 
 def decide(status: Status, score: float, match: float, settings: Settings) -> Action:
-    if status.state is State.GONE:
+    if status.state is TrackingState.GONE:
         return Action.MISS
     if score >= needed_score(status, settings):
         return Action.ACCEPT if match >= settings.learn_threshold else Action.DOUBT
@@ -59,9 +59,9 @@ def advance(status: Status, action: Action, settings: Settings) -> Status:
     if action is Action.ACCEPT:
         return Status()
     if action is Action.DOUBT:
-        return Status(State.DOUBTED, status.poor_frames + 1)
+        return Status(TrackingState.DOUBTED, status.poor_frames + 1)
     blank_frames = status.blank_frames
     if action is Action.MISS and settings.redetect:  # without it, a target that is gone could never return
         blank_frames += 1
-    state = State.GONE if blank_frames >= settings.decision.blank_frames else State.LOST
+    state = TrackingState.GONE if blank_frames >= settings.decision.blank_frames else TrackingState.LOST
     return Status(state, status.poor_frames + 1, blank_frames)

@@ -9,7 +9,7 @@ from siamtrack.core.part_settings import PredictionSettings
 from siamtrack.tracking.scene import Scene
 
 
-class Motion:
+class MotionModel:
     """Predicts a target's place.
 
     Cameras follow targets, so one that is in sight is expected to hold its course in the picture, apart from the

@@ -21,7 +21,7 @@ class OnlineClassifier(Protocol):
         """Learn from the features that were scored last."""
 
 
-class Augmentation(NamedTuple):
+class TrainingView(NamedTuple):
     """One changed view of the first frame."""
 
     shift: tuple[float, float] = (0.0, 0.0)  # where the target is put, as a share of the crop's side
@@ -31,15 +31,15 @@ class Augmentation(NamedTuple):
     dropout: float = 0.0  # share of the feature channels that are zeroed
 
 
-def first_views(count: int) -> list[Augmentation]:
+def first_views(count: int) -> list[TrainingView]:
     """SiamOT's 30 views, or the most varied `count` of them."""
     rng = np.random.default_rng(0)
-    shifted = [Augmentation((x, y)) for x, y in ((0.3, 0.3), (-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3))]
-    turned = [Augmentation(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
-    blurred = [Augmentation(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
-    changed = [Augmentation(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
+    shifted = [TrainingView((x, y)) for x, y in ((0.3, 0.3), (-0.3, -0.3), (0.3, -0.3), (-0.3, 0.3))]
+    turned = [TrainingView(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
+    blurred = [TrainingView(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
+    changed = [TrainingView(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
     changed = [view._replace(shift=tuple(rng.uniform(-1 / 6, 1 / 6, 2))) for view in changed]
-    return [Augmentation(), *shifted, *changed, *[Augmentation(dropout=0.2)] * 7][:count]
+    return [TrainingView(), *shifted, *changed, *[TrainingView(dropout=0.2)] * 7][:count]
 
 
 def gaussian_label(cells: int, stride: int, centre: Array, size: Array) -> Array:
@@ -49,7 +49,7 @@ def gaussian_label(cells: int, stride: int, centre: Array, size: Array) -> Array
     return np.outer(down, across).astype(np.float32)
 
 
-def _augmented_crop(crop: Callable[[Array, int], Image], view: Augmentation, side: int) -> Image:
+def _augmented_crop(crop: Callable[[Array, int], Image], view: TrainingView, side: int) -> Image:
     offset = np.multiply(view.shift, side)
     pose = linear_map(view.angle, mirror=view.mirror)
     margin = side // 4 if view.angle else 0  # what turning brings into the corners

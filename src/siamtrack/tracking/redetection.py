@@ -8,7 +8,7 @@ from siamtrack.core.geometry import Array, Box, clamp
 from siamtrack.core.spec import Settings
 from siamtrack.engines import Query
 from siamtrack.imaging.picture import Picture
-from siamtrack.tracking.decision import State, Status
+from siamtrack.tracking.decision import Status, TrackingState
 from siamtrack.tracking.observer import Candidate, Observer, Prior
 from siamtrack.tracking.scan import Scan
 from siamtrack.tracking.scene import Scene
@@ -42,7 +42,7 @@ class Redetector:
             needed = max(needed, candidates[0].score + settings.search.margin)
         promising = needed * settings.search.confirm_share
         while len(candidates) < settings.search_passes:
-            unjudged = status.state is State.GONE or len(candidates) > 1
+            unjudged = status.state is TrackingState.GONE or len(candidates) > 1
             if unjudged and candidates[-1].score >= promising:
                 return self._confirm(scene, candidates[-1].box, prior, needed)
             query = self._next_query(scene.picture, status, prior, last)

@@ -11,8 +11,8 @@ from siamtrack.tracking.anchor import Anchor
 from siamtrack.tracking.blas import one_thread
 from siamtrack.tracking.coasting import Patch
 from siamtrack.tracking.confidence import with_odds
-from siamtrack.tracking.decision import Action, State, Status, advance, decide, needed_score
-from siamtrack.tracking.motion import Motion
+from siamtrack.tracking.decision import Action, Status, TrackingState, advance, decide, needed_score
+from siamtrack.tracking.motion import MotionModel
 from siamtrack.tracking.observer import Candidate, Observer, Prior
 from siamtrack.tracking.redetection import Redetector
 from siamtrack.tracking.result import Result
@@ -37,7 +37,7 @@ class SiameseTarget:
         self._smallest = np.minimum(self._size, settings.decision.smallest_side)
         self._observer = Observer(engine, spec, scene, self._centre, self._size)
         self._redetector = Redetector(self._observer, self._smallest, settings)
-        self._motion = Motion(scene, self._centre, settings.prediction) if settings.motion else None
+        self._motion = MotionModel(scene, self._centre, settings.prediction) if settings.motion else None
         self._patch: Patch | None = None
         self._coasted = 0  # frames since the network ran
         self._anchor: Anchor | None = None
@@ -65,7 +65,7 @@ class SiameseTarget:
         self._centre = clamp(expected if followed is None else followed, 0, picture.size)
         self._patch = None
         self._coasted = 0
-        if self.status.state is State.GONE and (query := self._redetector.first_query(picture, self._centre)):
+        if self.status.state is TrackingState.GONE and (query := self._redetector.first_query(picture, self._centre)):
             return query
         return self._observer.appearance.query(self._centre, self._size)
 
@@ -125,7 +125,7 @@ class SiameseTarget:
             self._motion.missed(self._centre)
         self._patch = None
         self._anchor = None
-        self.status = Status(State.GONE, decision.recent_frames, decision.blank_frames)
+        self.status = Status(TrackingState.GONE, decision.recent_frames, decision.blank_frames)
         self.result = Result(last, 0.0, True)
 
     def _make_anchor(self, scene: Scene) -> None:

@@ -44,7 +44,7 @@ class Video(NamedTuple):
         return hashlib.sha256(os.fsencode(self.project.absolute())).hexdigest()[:12]
 
 
-class Summary(NamedTuple):
+class Progress(NamedTuple):
     frames: int | None = None
     targets: int = 0
     unfinished: int = 0  # boxes
@@ -84,9 +84,9 @@ def _suspects(stops: list[Stop]) -> int:
     return sum(1 for stop in stops if stop.suspect)
 
 
-def _summary(project: Project, stops: list[Stop]) -> Summary:
+def _summary(project: Project, stops: list[Stop]) -> Progress:
     unfinished = project.unfinished_boxes()
-    return Summary(project.count, len(project.targets), unfinished, _suspects(stops), project.document.reviewed)
+    return Progress(project.count, len(project.targets), unfinished, _suspects(stops), project.document.reviewed)
 
 
 @dataclass
@@ -97,7 +97,7 @@ class _Slot:
     session: Session | None = None
     users: int = 0
     used_at: float = 0.0
-    summary: tuple[object, Summary] | None = None  # with the stamp of the file that it is of
+    summary: tuple[object, Progress] | None = None  # with the stamp of the file that it is of
 
 
 class Library:
@@ -167,7 +167,7 @@ class Library:
                 return read_project(video.project, self._footage(video))
         return read_annotation(video.result, self._footage(video)) if video.result else None
 
-    def summary(self, key: str) -> Summary:
+    def summary(self, key: str) -> Progress:
         """It opens no session, and makes no project."""
         video = self.videos[key]
         slot = self._slots[key]
@@ -176,16 +176,16 @@ class Library:
                 return _summary(slot.session.project, slot.session.stops())
             path = video.project if video.project.exists() else video.result
             if path is None:
-                return Summary()
+                return Progress()
             stamp = path, path.stat().st_mtime_ns
             if not slot.summary or slot.summary[0] != stamp:
                 slot.summary = stamp, self._read_summary(video, path)
             return slot.summary[1]
 
-    def _read_summary(self, video: Video, path: Path) -> Summary:
+    def _read_summary(self, video: Video, path: Path) -> Progress:
         footage = self._footage(video)
         if path == video.project:
             with closing(Project(path, footage, read_only=True)) as project:
                 return _summary(project, project_stops(project))
         annotation = read_annotation(path, footage)
-        return Summary(len(footage.times), len(annotation.rows.ids), 0, _suspects(find_stops(annotation.rows)))
+        return Progress(len(footage.times), len(annotation.rows.ids), 0, _suspects(find_stops(annotation.rows)))

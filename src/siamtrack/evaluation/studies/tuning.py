@@ -26,7 +26,7 @@ from siamtrack.evaluation.results.comparison import Comparison
 from siamtrack.evaluation.trackers.factories import TrackerFactory
 
 
-class Outcome(NamedTuple):
+class TuningResult(NamedTuple):
     start: float  # the main score on the tuning videos, before
     best: float  # and after
     held_out: Comparison  # the trackers "tuned" and "start" on the other videos
@@ -95,7 +95,7 @@ def tune(
     pool: Executor | None = None,
     held_out: float = 1 / 3,
     seed: int = 0,
-) -> Outcome:
+) -> TuningResult:
     """Search until `trials` are complete, earlier runs' included, and write the best settings to `output`."""
     tuning, rest = split(dataset, held_out, seed)
     start = model.settings
@@ -123,4 +123,4 @@ def tune(
     write_settings(output, changed(start, best, output))
     comparison = compare(rest, {"tuned": factory_for(best), "start": factory_for(values)}, pool)
     first = study.get_trials(states=[TrialState.COMPLETE])[0]
-    return Outcome(first.values[0], study.best_value, comparison)
+    return TuningResult(first.values[0], study.best_value, comparison)
