@@ -195,7 +195,7 @@ def test_changes_apply_to_a_model_that_was_found_before(tmp_path):
 
 
 def test_running_a_checkpoint_leaves_pytorchs_threads_alone(clip):
-    import torch
+    torch = pytest.importorskip("torch")
 
     usual = torch.get_num_threads()
     torch.set_num_threads(3)

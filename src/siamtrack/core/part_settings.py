@@ -81,6 +81,7 @@ class AnchorSettings(Config, frozen=True):
 
     slow: Share = 0.02  # the move in one frame, in sizes of the target, under which a box is anchored
     retry_frames: Count = 8  # the least from one anchor to the next
+    pass_interval: Count = 8  # held frames from one pass of the network to the next, which only notes look-alikes
     side: Annotated[int, Meta(ge=12, le=64)] = 24  # the most samples across, and the fewest pixels
     tolerance: Share = 0.02  # the share of their variance that may change
     largest_noise: Weight = 4.0  # in grey levels, after four pixels are averaged

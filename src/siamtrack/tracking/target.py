@@ -42,8 +42,13 @@ class SiameseTarget:
         self._coasted = 0  # frames since the network ran
         self._anchor: Anchor | None = None
         self._anchor_wait = 0  # frames until another may be made
-        self.held = False  # whether the box holds the same pixels as in the frame before
+        self._held_frames = 0  # in a row
         self._make_anchor(scene)
+
+    @property
+    def held(self) -> bool:
+        """Whether the box holds the same pixels as in the frame before."""
+        return self._held_frames > 0
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -55,7 +60,9 @@ class SiameseTarget:
         picture = scene.picture
         self._observer.candidates = []
         if self._hold(scene):
-            return None
+            # Look-alikes must be known by the time that the target is hidden, so the network still gets some passes.
+            due = self._held_frames % self._settings.anchor.pass_interval == 0
+            return self._observer.appearance.query(self._centre, self._size) if due else None
         followed = self._patch.follow(picture) if self._patch else None
         if followed is not None and self._coasted < self._settings.coast:
             self._coasted += 1
@@ -75,6 +82,9 @@ class SiameseTarget:
         settings = self._settings
         prior = self._prior(scene, self.status)
         candidate = self._observer.score(scene, query, response, prior, windowed=not self.status.lost)
+        if self.held:
+            self._observer.distractors.update(response.scores, query.centres(response), self._centre, self._size)
+            return
         action = decide(self.status, candidate.score, candidate.peak.match, settings)
         trusted = action in (Action.ACCEPT, Action.DOUBT)
         if self._motion and self.status.poor_frames < settings.decision.recent_frames:
@@ -136,7 +146,7 @@ class SiameseTarget:
     def _hold(self, scene: Scene) -> bool:
         self._anchor_wait -= 1
         box = self._anchor.follow(scene.picture) if self._anchor else None
-        self.held = box is not None
+        self._held_frames = 0 if box is None else self._held_frames + 1
         if box is None:
             self._anchor = None
             return False
