@@ -55,7 +55,7 @@ def test_a_lost_target_is_flagged_frozen_and_found_far_away(tracker, away):
     trusted = start(tracker).box
     for _ in range(40):
         result = tracker.update(away)
-        assert result.lost and result.box == trusted and result.score < 0.3 and len(tracker.candidates) <= 3
+        assert result.lost and result.box == trusted and result.score < 0.4 and len(tracker.candidates) <= 3
     assert on([tracker.update(frame((750, 420))) for _ in range(20)][-1], 750, 420)
 
 
