@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from siamtrack.networks.checkpoints import read_tensors
 
 
 @pytest.fixture(autouse=True)
-def released(cli):
+def released(cli, monkeypatch):
     """The checkpoint is at step 1 of 2. Its run started from weights of zero, so that it packs small."""
     shutil.unpack_archive(Path(__file__).parent / "released/research-0.2.1.tar.xz")
+    monkeypatch.delitem(sys.modules, "still", raising=False)  # another test has a module of that name
 
 
 def contents(folder):

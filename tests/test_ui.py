@@ -405,7 +405,7 @@ def test_clicks_outline_an_object_whose_masks_are_tracked_and_exported(tab, clip
 
     fish = Box(*clip.boxes[22])
     body = (fish.x + 0.62 * fish.w, fish.centre[1])
-    tail = (fish.x + 0.1 * fish.w, fish.centre[1])
+    tail = (fish.x + 0.14 * fish.w, fish.y + 0.33 * fish.h)
     tab.go(22)
     plain = colour_at(body + np.array([0, 10]))
     tab.select_option("#model", "large")

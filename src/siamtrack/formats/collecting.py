@@ -140,7 +140,7 @@ class Collector:
 
     def _other_rate(self, table: Array, stated_times: Array) -> float | None:
         """The frame rate that the file's times imply, if they differ from the footage's by more than rounding."""
-        if not np.isfinite(stated_times).all():
+        if self._footage.live or not np.isfinite(stated_times).all():
             return None
         stated = np.ptp(stated_times)
         actual = np.ptp(table["time"])
