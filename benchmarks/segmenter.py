@@ -17,7 +17,7 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers import Sam2VideoInferenceSession
 
-from siamtrack import Tracker
+from siamtrack import Box, Tracker
 from siamtrack.formats.boxes import parse_box
 from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.media import open_footage
@@ -28,7 +28,7 @@ FILLING = 7  # frames
 TURNS = 3
 
 frames = [frame.image for frame in islice(open_footage(Path(sys.argv[1])), 241)]
-box = parse_box(sys.argv[2])
+box = Box(*parse_box(sys.argv[2]))
 threads = int(sys.argv[3])
 torch.set_num_threads(threads)
 height, width = frames[0].shape[:2]

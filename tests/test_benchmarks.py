@@ -143,10 +143,10 @@ def test_a_got10k_submission_is_checked_and_zipped(cli):
     names = [f"GOT-10k_Test_{number:06}" for number in range(1, 181)]
     for name in names:
         layouts.got10k(ROOT, name, 3)
-    Path("still.py").write_text(
+    Path("resting.py").write_text(
         "class Still:\n def init(s, frame, box): s.box = box\n def update(s, frame): return s.box"
     )
-    assert "siamtrack submit" in cli("eval", ROOT / "test", "--model", "still:Still", "--workers", 1, check=True).err
+    assert "siamtrack submit" in cli("eval", ROOT / "test", "--model", "resting:Still", "--workers", 1, check=True).err
     results = Path("results/test/Still")
     assert cli("score", ROOT / "test", results).refused("server")
     cli("submit", ROOT, results, "-o", "entry.zip", check=True)
