@@ -12,6 +12,7 @@ import numpy as np
 from siamtrack.annotation.mending import FADE
 from siamtrack.annotation.merging import AGREEMENT
 from siamtrack.core.geometry import Array, iou
+from siamtrack.core.runs import true_runs
 from siamtrack.formats.rows import Rows, State
 
 GOOD_SCORE = 0.9  # below which suspicion rises
@@ -39,15 +40,10 @@ class Stop(NamedTuple):
     priority: float
 
 
-def _runs(flags: Array) -> Iterator[slice]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
-    return map(slice, edges[::2], edges[1::2])
-
-
 def _unsettled(flags: Array, given: Array) -> Array:
     """Without the runs that hold a keyframe, where a person has decided."""
     flags = flags.copy()
-    for run in _runs(flags):
+    for run in true_runs(flags):
         if given[run].any():
             flags[run] = False
     return flags
@@ -139,7 +135,7 @@ def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array) -> Iterator[
         priority = worth[best] + (raw[places].sum() if suspect else 0)
         return Stop(rows[0].id, frames[best], *span, reason, suspect, priority.item())
 
-    for run in _runs(suspicion > SUSPECT):
+    for run in true_runs(suspicion > SUSPECT):
         if raw[run].sum() >= LEAST_RUN:
             totals = {reason: values[run].sum() for reason, values in evidence.items()}
             yield stop(run.start + np.flatnonzero(raw[run] > SUSPECT), max(totals, key=totals.__getitem__), True)
@@ -156,7 +152,7 @@ def find_stops(rows: Rows, earlier: Mapping[int, Rows] | None = None) -> list[St
     for target, own in rows.by_target():
         evidence = _evidence(own, shared, (earlier or {}).get(target))
         drift = _drift(own)
-        for stretch in _runs(np.isin(own.table["state"], [State.TRACKED, State.LOST])):
+        for stretch in true_runs(np.isin(own.table["state"], [State.TRACKED, State.LOST])):
             if stretch.stop - stretch.start >= LEAST_RUN:
                 within = {reason: values[stretch] for reason, values in evidence.items()}
                 stops += _stops_in(own.where(stretch), within, drift[stretch])

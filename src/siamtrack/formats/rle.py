@@ -7,6 +7,7 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array
 from siamtrack.core.masks import Mask
+from siamtrack.core.runs import run_edges
 
 LONGEST_SIDE = 16_384
 _TEXT = re.compile(r"(\d{1,5})x(\d{1,5}):([0-o]+)")
@@ -14,7 +15,7 @@ _TEXT = re.compile(r"(\d{1,5})x(\d{1,5}):([0-o]+)")
 
 def _edges(pixels: Array) -> Array:
     """The places in a flat bool array at which a run of true values starts or has just ended."""
-    return np.flatnonzero(np.diff(pixels, prepend=False, append=False))
+    return run_edges(pixels)
 
 
 def _lengths(edges: Array, total: int) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import ndimage
 
 from siamtrack.core.geometry import Array, Box
 from siamtrack.core.masks import Mask
+from siamtrack.core.runs import true_runs
 from siamtrack.formats.annotation import SURE, Annotation
 from siamtrack.formats.rle import decode_mask
 from siamtrack.formats.rows import Row, State
@@ -45,9 +45,9 @@ class _Cover(NamedTuple):
     doubtful: Array
 
 
-def _runs(flags: Array, first: int) -> Iterator[tuple[int, int]]:
-    edges = first + np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True)
+def _frame_ranges(flags: Array, first: int) -> list[tuple[int, int]]:
+    """The first and last frame of each run, for flags that start at frame `first`."""
+    return [(first + run.start, first + run.stop - 1) for run in true_runs(flags)]
 
 
 def _widened(flags: Array, frames: int) -> Array:
@@ -107,9 +107,9 @@ class Blur:
         if self._whole_if_lost and lost.any():
             self._hide_whole_frames(first + np.flatnonzero(lost), timeline)
         hidden = _WHOLE if self._whole_if_lost else "surroundings"
-        self.review += [ReviewItem(*run, target, "lost", hidden) for run in _runs(lost, first)]
+        self.review += [ReviewItem(*run, target, "lost", hidden) for run in _frame_ranges(lost, first)]
         in_doubt = _widened(unsure, self._reaction) & (states < State.LOST)
-        self.review += [ReviewItem(*run, target, "in doubt", "surroundings") for run in _runs(in_doubt, first)]
+        self.review += [ReviewItem(*run, target, "in doubt", "surroundings") for run in _frame_ranges(in_doubt, first)]
 
     def _plan_untracked(self, target: int, timeline: Timeline, said_absent: bool) -> None:
         """Before its first row and after its last, a target could be anywhere, unless the file says it is absent."""
