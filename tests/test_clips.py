@@ -238,6 +238,12 @@ def test_masks_are_hidden_and_outlined_by_their_shape(noise, tmp_path):
     assert green[pixels & ~ndimage.binary_erosion(pixels)].mean() > 0.9 and not green[48, 76:81].any()
 
 
+def test_a_box_is_hidden_whole_if_its_mask_has_missed_a_part(noise, tmp_path):
+    body = Mask(np.ones((30, 30), bool), 30, 60, (160, 96))
+    write(noise, rows_of(range(3), Box(30, 20, 30, 70), rle=encode_mask(body)), blur=tmp_path / "a.mp4")
+    assert hidden(images(tmp_path / "a.mp4")[1])[20:90, 30:60].all()
+
+
 @given(st.integers(0, 99), st.integers(1, 300), st.floats(0, 40))
 def test_a_masks_margin_is_never_less_than_asked(seed, side, margin):
     array = np.zeros((side + 200, 400), bool)

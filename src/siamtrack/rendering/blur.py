@@ -62,6 +62,11 @@ def _corners(boxes: Array, margin: float, frames: int) -> Array:
     return np.hstack([low, high])
 
 
+def _spans(bounds: Box, box: Box, margin: float) -> bool:
+    """Whether a mask comes near all sides of its box. One that does not has missed a part, which may be the face."""
+    return bool((np.abs(bounds.centre - box.centre) + (box.size - bounds.size) / 2 <= margin / 2 + 1).all())
+
+
 def grown(mask: Mask, margin: float) -> tuple[Array, int, int]:
     """A mask's pixels and at least all within `margin` of them, with the left and top of that array."""
     step = max(1, round((max(mask.pixels.shape) + 2 * margin) / _GRID))
@@ -139,8 +144,9 @@ class Blur:
         box = Box(*cover.timeline.boxes[place].tolist())
         cell = max(max(box.w, box.h) / CELLS, _SMALLEST_CELL)
         mask = decode_mask(cover.timeline.masks[place]) if self._by_mask and not cover.doubtful[place] else None
-        if mask and mask.pixels.size:
-            canvas.blur_where(*grown(mask, self._margin * math.sqrt(box.w * box.h)), cell)
-        else:
+        margin = self._margin * math.sqrt(box.w * box.h)
+        if mask and mask.box:
+            canvas.blur_where(*grown(mask, margin), cell)
+        if not (mask and mask.box and _spans(mask.box, box, margin)):
             left, top, right, bottom = cover.corners[place].tolist()
             canvas.blur(Box(left, top, right - left, bottom - top), cell)
