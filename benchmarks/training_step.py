@@ -30,7 +30,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         learner = Learner(recipe, recipe_models(recipe), "", Path(folder, "checkpoint.pt"), ProcessGroup(cpu))
         subsets = load_subsets(recipe, Path(sys.argv[1]), Path(folder))
-        batches = Batches(Corpus(subsets), learner.ensemble.network.spec, recipe)
+        batches = Batches(Corpus(subsets), next(iter(learner.models.values())), recipe)
         first, cached = (seconds(deque, islice(batches.stream(0, 0, cpu), STEPS), 0) / STEPS for _ in range(2))
         learning = sorted(seconds(learner.learn, batches[step]) for step in range(STEPS))[STEPS // 2]
         for name, making in (("decoding each picture", first), ("from the cache", cached)):

@@ -73,7 +73,7 @@ def test_the_settings_reach_the_decision():
 def test_a_status_is_always_consistent(frames):
     status = Status()
     for score, match in frames:
-        action = decide(status, score, match, SETTINGS)
+        action = decide(status, score, match, 0.8, SETTINGS)
         status = advance(status, action, SETTINGS)
         assert status.lost == (action in (Action.FOLLOW_TRACE, Action.MISS))
         assert (status.state is TrackingState.TRACKED) == (status.poor_frames == 0)

@@ -191,7 +191,7 @@ def test_large_is_evaluated_with_masks_tuned_and_timed(cli):
             PIL.Image.fromarray(picture).save(f"data/{name}/{frame}.png")
         np.savez(f"data/{name}.masks.npz", masks=masks)
         Path(f"data/{name}.txt").write_text("50,40,50,40\n53,40,50,40\n56,40,50,40\n")
-    assert cli("eval", "data", "--masks", "--model", "base").refused("base gives no masks")
+    assert cli("eval", "data", "--masks", "--model", "siamot").refused("siamot gives no masks")
     large = "data", "--model", "large"
     report = json.loads(cli("eval", *large, "--masks", "--workers", 1, "--json", check=True).out)
     assert report["trackers"]["large"]["overall"]["j"] > 0.85

@@ -129,9 +129,9 @@ def test_a_bad_start_is_refused(tracker, start, words):
         tracker.init(scene(0)[0], **start)
 
 
-def test_a_model_without_a_segmenter_refuses_masks_and_points():
+def test_masks_and_points_are_refused_by_a_model_that_cannot_give_them():
     with pytest.raises(InputError, match="large"):
-        Tracker("base", masks=True)
+        Tracker("siamot", masks=True)
     with pytest.raises(InputError, match="large"):
         Tracker("nano").init(scene(0)[0], point=(100, 120))
 

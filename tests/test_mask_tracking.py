@@ -48,6 +48,16 @@ def test_a_point_gives_masks_and_those_serve_as_keyframes(cli, disc):
     assert boxes_only.count("\n") == 5 and "mask" not in boxes_only
 
 
+def test_base_writes_masks_from_a_box_and_goes_on_from_a_mask_that_is_given(cli, disc):
+    cli("track", "a.mp4", "--box", "40,40,40,40", "--masks", "-o", "a.csv", check=True)
+    rows = rows_of("a.csv")
+    assert len(rows) == 4 and fit(rows, disc) > 0.8
+    Path("first.csv").write_text("\n".join(Path("a.csv").read_text().splitlines()[:2]))
+    cli("track", "a.mp4", "--keyframes", "first.csv", "--masks", "-o", "b.csv", check=True)
+    again = rows_of("b.csv")
+    assert again[0].rle == rows[0].rle and fit(again, disc) > 0.8
+
+
 def test_masks_survive_an_interrupted_run(cli, disc, monkeypatch):
     update = MultiTracker.update
     calls = iter(range(9))
@@ -75,7 +85,7 @@ def test_a_batch_with_masks_becomes_a_data_set(cli, disc):
     ("options", "cause"),
     [
         (["--point", "60,60"], "use the model large"),
-        (["--box", "40,40,40,40", "--masks"], "gives no masks"),
+        (["--box", "40,40,40,40", "--masks", "--model", "siamot"], "gives no masks"),
         (["--point", "60"], "two numbers"),
         (["--point", "0.4,0.5"], "fractions"),
         (["--point", "600,60", "--start", 2], "outside"),

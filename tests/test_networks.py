@@ -3,13 +3,13 @@ import pytest
 import timm
 import torch
 
-from siamtrack.core.spec import WEIGHTS_FILE, NetworkSpec, Settings
+from siamtrack.core.spec import WEIGHTS_FILE, ModelSpec, NetworkSpec, to_json
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.engines.pytorch import TorchEngine
 from siamtrack.imaging.picture import ArrayPicture
 from siamtrack.networks.backbones import DilatedResNet50
 from siamtrack.networks.coder import BoxCoder
-from siamtrack.networks.export import save_model
+from siamtrack.networks.export import save_network
 from siamtrack.networks.fusions import ResidualCascade
 from siamtrack.networks.heads import Output
 from siamtrack.networks.siamese import SiameseNetwork
@@ -46,7 +46,8 @@ def test_shipped_weights_agree_in_pytorch_and_onnx(clip, name):
 )
 def test_any_choice_of_parts_exports(clip, tmp_path, spec):
     torch.manual_seed(0)
-    save_model(SiameseNetwork(spec), Settings(), tmp_path)
+    save_network(SiameseNetwork(spec), tmp_path)
+    (tmp_path / "model.json").write_bytes(to_json(ModelSpec(network=spec)))
     assert_engines_agree(tmp_path, clip.frames[0])
 
 

@@ -34,7 +34,7 @@ def test_every_shipped_model_follows_the_fish(clip, name):
     results = follow(Tracker(name, threads=1), clip.frames, clip.boxes[0])
     assert iou([result.box for result in results], clip.boxes).min() > 0.55
     assert all(0 <= result.score <= 1 and not result.lost for result in results)
-    assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) < 10_000_000
+    assert sum(path.stat().st_size for path in (SHIPPED / name).iterdir()) < 12_000_000
 
 
 @pytest.mark.parametrize("name", sorted(set(model_names()) - {*WITH_WEIGHTS, "large"}))
@@ -159,9 +159,9 @@ main(["train", ".", "-o", "run"])
 
 
 def test_a_model_saved_before_the_newer_settings_existed_still_flags_and_recovers(tmp_path, clip):
-    shutil.copytree(SHIPPED / "base", folder := tmp_path / "mine")
+    shutil.copytree(SHIPPED / "siamrfl", folder := tmp_path / "mine")
     settings = {"online": "ridge", "lost_threshold": 0.25, "resume_threshold": 0.35, "redetect": True}
-    spec = {"version": 1, "network": {"cascade": True, "fusion_width": 16}, "settings": settings}
+    spec = {"version": 1, "network": {"cascade": True, "fusion_width": 0}, "settings": settings}
     (folder / "model.json").write_text(json.dumps(spec))
     results = follow(
         Tracker(folder), [frame * (number != 5) for number, frame in enumerate(clip.frames)], clip.boxes[0]
@@ -207,10 +207,10 @@ def test_running_a_checkpoint_leaves_pytorchs_threads_alone(clip):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("base", [0.756, 9.281, -5.718, 50.455, 36.808]),
-        ("nano", [0.866, 10.084, -5.586, 51.618, 37.296]),
-        ("siamot", [0.753, 9.289, -5.687, 50.519, 36.987]),
-        ("siamrfl", [0.764, 9.295, -5.68, 50.603, 37.085]),
+        ("base", [0.768, 9.617, -6.266, 50.869, 36.199]),
+        ("nano", [0.726, 9.912, -6.396, 50.962, 35.775]),
+        ("siamot", [0.795, 9.514, -6.196, 50.947, 36.365]),
+        ("siamrfl", [0.804, 9.486, -6.19, 50.881, 36.321]),
     ],
 )
 def test_the_shipped_weights_give_their_stored_outputs(name, expected):
@@ -226,15 +226,31 @@ def test_the_shipped_weights_give_their_stored_outputs(name, expected):
     assert [scores.max(), *boxes.reshape(-1, 4)[scores.argmax()]] == pytest.approx(expected, abs=0.01)
 
 
-def test_a_model_that_the_release_wrote_keeps_its_settings_and_tracks(clip, tmp_path):
-    folder = shutil.copytree(SHIPPED / "base", tmp_path / "old")
-    stored = json.loads(
-        Path(shutil.copy(Path(__file__).parent / "released/model-0.2.1.json", folder / "model.json")).read_text()
-    )
+@pytest.mark.parametrize("release", ["0.2.1", "0.3.0"])
+def test_a_model_that_a_release_wrote_keeps_its_settings_and_its_score(clip, tmp_path, release):
+    folder = shutil.copytree(SHIPPED / "siamrfl", tmp_path / "old")  # whose graphs have the old crops
+    shutil.copy(Path(__file__).parent / f"released/model-{release}.json", folder / "model.json")
+    stored = json.loads((folder / "model.json").read_text())["settings"]
+    calibration = stored.pop("calibration")
+    stored.pop("search", None)
     tracker = Tracker(folder)
     settings = json.loads(to_json(tracker.spec.settings))
-    assert settings.items() >= stored["settings"].items() and not settings["hold"]
-    assert iou(follow(tracker, clip.frames[:6], clip.boxes[0])[-1].box, clip.boxes[5]) > 0.6
+    assert settings.items() >= stored.items() and settings["hold"] == stored.get("hold", False)
+    tracker.init(clip.frames[0], clip.boxes[0])
+    assert iou(tracker.update(clip.frames[3]).box, clip.boxes[3]) > 0.6
+    candidate = tracker.candidates[0]
+    looks = candidate.evidence.looks
+    odds = np.exp(np.dot(calibration, [1, looks.siamese, looks.online, looks.runner_up, looks.colours, 0]))
+    assert candidate.score == pytest.approx(odds / (1 + odds))
+
+
+def test_a_calibration_in_settings_replaces_the_judge():
+    assert not Tracker(settings={"calibration": [], "search": {"colour_limit": 0.4}}).spec.settings.judge
+    assert Tracker(settings={"calibration": [1, 2, 3, 4, 5, 6]}).spec.settings.judge["was_lost"] == 6
+    with pytest.raises(InputError, match="luck"):
+        Tracker(settings={"judge": {"luck": 1}}).init(np.zeros((50, 50, 3), np.uint8), (5, 5, 9, 9))
+    with pytest.raises(InputError, match="calibration"):
+        Tracker(settings={"calibration": [1, 2]})
 
 
 @pytest.mark.parametrize("name", model_names())

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from siamtrack import Tracker
 from siamtrack.core.geometry import iou
-from siamtrack.core.spec import NetworkSpec, changed
+from siamtrack.core.spec import ModelSpec, NetworkSpec, changed
 from siamtrack.networks.checkpoints import load_network, read_tensors
 from siamtrack.networks.folding import fold_for_good, fold_on_each_pass
 from siamtrack.networks.siamese import SiameseNetwork
@@ -43,7 +43,7 @@ backbone_statistics = true
 @pytest.fixture(scope="module")
 def pairs(videos, tmp_path_factory):
     recipe = load_recipe(batch=4)
-    return Batches(Corpus(load_subsets(recipe, videos, tmp_path_factory.mktemp("frames"))), NetworkSpec(), recipe)[0]
+    return Batches(Corpus(load_subsets(recipe, videos, tmp_path_factory.mktemp("frames"))), ModelSpec(), recipe)[0]
 
 
 def weights(run):
@@ -65,7 +65,7 @@ def test_shipped_recipes_suit_their_models(name):
 @pytest.mark.parametrize("ensemble", [True, False])
 def test_the_fusion_loss_reaches_the_heads_only_without_ensemble_training(pairs, ensemble):
     network = SiameseNetwork(NetworkSpec())
-    Ensemble(network, {}, Loss(ensemble=ensemble))(pairs)[1].backward()
+    Ensemble(network, {}, Loss(ensemble=ensemble))(pairs)[1]["fusion"].backward()
     reached = {name.partition(".")[0] for name, parameter in network.named_parameters() if parameter.grad is not None}
     assert reached == ({"fusion"} if ensemble else {"fusion", "heads", "necks", "backbone"})
 
@@ -89,7 +89,7 @@ def test_every_trainable_parameter_changes_and_no_other(pairs, name, parts):
     assert len(optimizers.all) == 2
     for step in range(4):
         optimizers.prepare(step)
-        sum(ensemble(pairs)[:2]).backward()
+        ensemble(pairs)[0].backward()
         assert optimizers.step()
         still = {key for key, value in ensemble.network.named_parameters() if torch.equal(value, before[key])}
         if step == 0:
@@ -157,7 +157,7 @@ from siamtrack.cli import main
 from siamtrack.training.learner import Learner
 learn = Learner.learn
 def watched(self, pairs):
-    mine = torch.cat([each.detach().flatten() for each in self.ensemble.parameters()])
+    mine = torch.cat([each.detach().flatten() for each in self.trainee.parameters()])
     both = [torch.empty_like(mine) for _ in range(2)]
     torch.distributed.all_gather(both, mine)
     assert torch.equal(*both)

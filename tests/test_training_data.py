@@ -10,11 +10,17 @@ import pytest
 
 from siamtrack import InputError
 from siamtrack.core.geometry import Box, iou
-from siamtrack.core.spec import NetworkSpec, changed
+from siamtrack.core.spec import NetworkSpec, RefinerSpec, changed
+from siamtrack.training.close_ups import CloseUpMaker
 from siamtrack.training.corpus import Corpus
+from siamtrack.training.outlines import FILE
 from siamtrack.training.pairs import PairMaker
 from siamtrack.training.recipe import Augmentation, Recipe, load_recipe
 from siamtrack.training.sources import load_subsets
+
+QUIET = dict.fromkeys(
+    ["part", "distractor", "occluder", "negative", "colour", "blur", "low_resolution", "fill", "paste"], 0
+)
 
 
 @pytest.fixture(autouse=True)
@@ -106,10 +112,7 @@ def test_faults_in_the_data_are_named(cli, videos):
 
 def test_the_box_follows_the_object_through_every_geometric_change(tmp_path):
     coco(tmp_path)
-    quiet = dict.fromkeys(
-        ["part", "distractor", "occluder", "negative", "colour", "blur", "low_resolution", "fill", "paste"], 0
-    )
-    options = changed(Augmentation(), {**quiet, "rotation": 30, "shift": 0.15}, "")
+    options = changed(Augmentation(), {**QUIET, "rotation": 30, "shift": 0.15}, "")
     maker = PairMaker(
         Corpus(load_subsets(Recipe(), tmp_path, tmp_path)), NetworkSpec(), options, np.random.default_rng(0)
     )
@@ -119,3 +122,52 @@ def test_the_box_follows_the_object_through_every_geometric_change(tmp_path):
         seen = [cv2.boundingRect((crop[..., 0] > 128).astype(np.uint8)) for crop in (pair.template, pair.search)]
         overlaps.append(iou(seen, [Box.around((48, 48), pair.size), Box.around(pair.box[:2] + 96, pair.box[2:])]))
     assert np.min(overlaps) > 0.7 and np.mean(overlaps) > 0.85
+
+
+def test_a_target_at_the_frames_edge_has_the_box_of_what_is_left_or_is_absent(tmp_path):
+    coco(tmp_path)
+    options = changed(Augmentation(), {**QUIET, "leaving": 1, "warp": 0, "rotation": 0, "shift": 0.15}, "")
+    corpus = Corpus(load_subsets(Recipe(), tmp_path, tmp_path))
+    maker = PairMaker(corpus, NetworkSpec(), options, np.random.default_rng(0))
+    pairs = [maker.make() for _ in range(60)]
+    assert 15 < sum(pair.present for pair in pairs) < 45
+    for pair in pairs:
+        rows, columns = np.nonzero(pair.search[..., 0] > 200)
+        if pair.present:
+            assert (np.abs(np.column_stack([columns, rows]) - 96 - pair.box[:2]) < pair.box[2:] / 2 + 3).all()
+        else:
+            assert len(rows) < 0.15 * pair.size.prod()
+
+
+def test_the_mask_of_a_close_up_follows_the_object_and_lies_in_its_box(tmp_path):
+    coco(tmp_path)
+    options = changed(Augmentation(), {**QUIET, "rotation": 30, "shift": 0.1, "scale": 0.1, "leaving": 0.3}, "")
+    corpus = Corpus(load_subsets(Recipe(), tmp_path, tmp_path))
+    maker = CloseUpMaker(corpus, RefinerSpec(), options, np.random.default_rng(0))
+    for _ in range(30):
+        views = maker.make()
+        assert views.same and views.outlined.all()
+        for crop, mask, edges in zip(views.crops, views.masks > 0.5, views.boxes, strict=True):
+            white = cv2.resize(crop[..., 0], mask.shape) > 160
+            assert (white & mask).sum() / (white | mask).sum() > 0.85
+            rows, columns = np.nonzero(mask)
+            places = (np.column_stack([columns, rows]) + 0.5) / len(mask) - 0.5
+            assert (places > edges[:2] - 0.03).all() and (places < edges[2:] + 0.03).all()
+
+
+def test_boxes_get_outlines_that_training_finds_until_a_box_changes(cli):
+    coco(Path("data"))
+    labels = Path("data/annotations/instances_train2017.json")
+    labels.write_text(labels.read_text().replace("segmentation", "unread"))
+
+    def outlines():
+        return load_subsets(Recipe(), Path("data"), Path("cache"))[0].scenes[0][0].outlines
+
+    assert not outlines()
+    assert "1 boxes of 1 more objects" in cli("outline", "data", "--workers", 1, check=True).err
+    assert cv2.contourArea(outlines()[0]) == pytest.approx(61 * 41 / 2, rel=0.15)
+    assert "0 boxes of 0 more objects" in cli("outline", "data", "--workers", 1, check=True).err
+    labels.write_text(labels.read_text().replace("61", "30"))
+    assert not outlines()
+    Path("data", FILE).write_text("something else, and long enough to be taken for a database " * 4)
+    assert cli("train", "data", "-o", "run").refused(FILE)

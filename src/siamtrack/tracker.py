@@ -41,21 +41,22 @@ class _Loaded:
             device: "cpu", or "cuda" or "cuda:N" with PyTorch.
             channels: The channel order of arrays. OpenCV's is "bgr".
             settings: Changes to the model's tracking settings, as a mapping or the path of a TOML or JSON file.
-            masks: Whether every result has a mask. It needs a model with a segmenter, such as `large`.
+            masks: Whether every result has a mask. `large` has the best.
         """
         if channels not in ("rgb", "bgr"):
             raise InputError(f"channels must be 'rgb' or 'bgr', got {channels!r}")
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MOST_THREADS):
             raise InputError(f"threads must be a whole number from 1 to {MOST_THREADS}, got {threads!r}")
         found = find_model(model, weights, settings)
-        if masks and not found.spec.segmenter:
-            raise InputError(f"model {found.name} gives no masks: use the model large")
+        if masks and not found.spec.gives_masks:
+            raise InputError(f"model {found.name} gives no masks: use nano, base or large")
         threads = threads or cores()
         # Where one pass of the network gains nothing from a second thread, the threads share out the targets instead.
         multithreaded = found.spec.network.traits.multithreaded
         engine = found.engine(threads if multithreaded else 1, device)
         self._scheduler = Scheduler(engine, 1 if multithreaded else threads)
-        self._parts = Parts(found.spec, engine, found.segmenter(threads, device), masks)
+        refiner = found.refiner() if masks or found.spec.settings.refiner.boxes else None
+        self._parts = Parts(found.spec, engine, refiner, found.segmenter(threads, device), masks)
         self.spec = found.spec
         self.masks = masks
         self._bgr = channels == "bgr"

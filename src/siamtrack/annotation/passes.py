@@ -63,7 +63,7 @@ def start_target(tracker: MultiTracker, frame: Frame, target: int, key: Keyframe
     mask = key.mask
     # A mask that its box has left behind, when that was corrected, says nothing of the target.
     mask_fits = mask and mask.box and (not key.box or iou(mask.box, key.box) > MASK_FIT)
-    if mask_fits and (tracker.spec.segmenter or not key.box):
+    if mask_fits and (tracker.spec.segmenter or tracker.masks or not key.box):
         handle = tracker.add(frame.picture, mask=mask)
     elif key.box:
         handle = tracker.add(frame.picture, key.box)

@@ -22,6 +22,7 @@ _COMMANDS = {
     "export": "deployment",
     "bench": "deployment",
     "label": "labelling",
+    "outline": "labelling",
     "train": "training",
     "eval": "evaluation",
     "score": "evaluation",

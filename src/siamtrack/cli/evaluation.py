@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
+from msgspec.structs import replace
 
 from siamtrack.cli import options
 from siamtrack.core.errors import needs_extra
@@ -178,7 +180,7 @@ def _check_settings_output(output: Path, dataset: Dataset, model: Model, setting
 @click.command("calibrate")
 @_dataset
 @click.option("-o", "--output", type=options.PATH, required=True, help="The settings file to write.")
-@click.option("--episodes", type=options.COUNT, default=600, help="Of 36 frames each, with cuts and occlusions added.")
+@click.option("--episodes", type=options.COUNT, default=900, help="Of 60 frames each, disturbed in many ways.")
 @options.model
 @options.model_changes
 @options.pool
@@ -197,9 +199,14 @@ def calibrate_command(
     dataset = runnable(open_datasets([folder, *others], benchmark))
     start = find_model(model, changes["weights"], changes["settings"])
     _check_settings_output(output, dataset, start, changes["settings"])
+
+    def with_judge(judge: dict[str, float]) -> TrackerFactory:
+        settings = msgspec.to_builtins(replace(start.spec.settings, judge=judge))
+        return model_factory(model, changes["weights"], settings, changes["device"])
+
     with open_pool(workers, scheduler, changes["device"]) as pool:
-        weights = calibrate(dataset, model_factory(model, **changes), episodes, pool)
-    write_settings(output, start.with_settings({"calibration": weights}).spec.settings)
+        judge = calibrate(dataset, with_judge, start.spec.settings.judge, episodes, pool)
+    write_settings(output, replace(start.spec.settings, judge=judge))
     click.echo(f"Wrote {output}: pass it as --settings.")
 
 

@@ -24,7 +24,9 @@ def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Pa
     from siamtrack.evaluation.reports.heatmaps import write_heatmaps  # Matplotlib is slow to import
 
     model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings"))
-    tracker = Tracker(model, settings={"coast": 0, "hold": False}, **values)  # so that the network sees every frame
+    tracker = Tracker(
+        model, settings={"coast": 0, "hold": False, "refiner": {"solo_frames": 0}}, **values
+    )  # so that the network sees every frame
     write_heatmaps(tracker, open_footage(source), parse_box(box), list(frames), output)
 
 

@@ -27,7 +27,7 @@ from siamtrack.zoo import find_model
 
 logger = logging.getLogger(__name__)
 _FORMAT = click.Choice(list(FORMATS), case_sensitive=False)
-_masks = click.option("--masks", is_flag=True, help="Give each row a mask. It needs --model large.")
+_masks = click.option("--masks", is_flag=True, help="Give each row a mask. The best are from --model large.")
 _outputs = options.together(
     click.option(
         "-o",
@@ -165,8 +165,8 @@ def batch_command(
     found = find_model(model.pop("model"), **model)
     if found.spec.segmenter:
         found.segmenter_weights()  # so that they are fetched once, and not by every worker
-    elif masks:
-        raise click.UsageError("--masks needs --model large")
+    if masks and not found.spec.gives_masks:
+        raise click.UsageError("--masks needs --model nano, base or large")
     portable = PortableModel.of(found, device)
     with open_pool(workers, scheduler, device) as pool:
         tally = track_list(videos, output, BatchOptions(portable, kind, fps, masks, classes), pool)

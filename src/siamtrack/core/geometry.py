@@ -124,6 +124,19 @@ def context_size(w: Any, h: Any) -> Any:
     return ((w + margin) * (h + margin)) ** 0.5
 
 
+def context_zoom(size: Array, side: int, longest_shape: float) -> Array:
+    """Each axis's zoom, for a box with its context to fill `side` pixels. One that is too long is squashed to fit."""
+    w, h = size.tolist()
+    excess = math.sqrt(max(w / h / longest_shape, 1) / max(h / w / longest_shape, 1))
+    zoom = side / context_size(w / excess, h * excess)
+    return np.array([zoom / excess, zoom * excess])
+
+
+def close_extent(size: Array) -> Array:
+    """The width and height of the window that the refiner sees round a box."""
+    return 1.25 * size + 0.5 * math.sqrt(size[0] * size[1])
+
+
 def crop_window(centre: Array, zoom: Array | float, side: int) -> Box:
     """What a crop of `side` pixels about `centre` covers. `zoom` is one number, or one for each axis."""
     x, y = centre.tolist()

@@ -28,7 +28,6 @@ class SearchSettings(Config, frozen=True):
     delay: Natural = 3  # frames before it starts, since most occlusions are shorter
     margin: Share = 0.25  # by which a candidate must beat the score of a poor match
     confirm_share: Share = 1 / 3  # of the score that is needed: from there, a candidate gets a second pass
-    colour_limit: Share = 0.55  # the distance of colours at which a candidate is refused
     spacing: Annotated[float, Meta(ge=0.1, le=2)] = 0.7  # between windows, as a share of their side
     near_windows: Natural = 40  # for which the sweep moves along with the expected place
     eager_windows: Natural = 100  # after which a frame gets only one
@@ -104,6 +103,21 @@ class LearningSettings(Config, frozen=True):
     attention_first_steps: Side = 10
     attention_joint_steps: Side = 60
     attention_steps: Side = 3
+
+
+class RefinerSettings(Config, frozen=True):
+    """How a model's refiner is used. Without `boxes`, it only gives masks."""
+
+    boxes: bool = False  # whether it checks each candidate, and has a say in the box
+    least_score: Share = 0.2  # of the network, for a candidate to be worth a look
+    centre_weight: Share = 0.9  # its share in the box's centre
+    size_weight: Share = 0.8  # and in its size
+    largest_spread: Positive = 0.08  # of its box's sides in shares of the crop, at which those shares are halved
+    same_bias: LogOdds = 2.0  # on its log odds that the object is the target, whose chance scales them too
+    solo_frames: Natural = 0  # in a row, in which it may follow a steady target without the Siamese network
+    solo_score: Share = 0.9  # the least score before such a frame
+    solo_overlap: Share = 0.75  # the least of its box with the expected one
+    mask_bias: LogOdds = 0.0  # on the logits of every mask
 
 
 class SegmenterSettings(Config, frozen=True):

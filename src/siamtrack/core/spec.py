@@ -15,9 +15,11 @@ from siamtrack.core.files import write_file
 SPEC_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 GRAPHS = ("template.onnx", "search.onnx")
+REFINER_GRAPH = "refiner.onnx"
+REFINER_WEIGHTS_FILE = "refiner.safetensors"
+REFINER_FILES = REFINER_GRAPH, REFINER_WEIGHTS_FILE
 SEGMENTER_GRAPHS = {step: f"{step}.onnx" for step in ("encode", "attend", "decode", "remember")}
 SEGMENTER_WEIGHTS_FILE = "model.safetensors"
-EVIDENCE = 6  # the weights of a calibration
 
 
 class BackboneTraits(NamedTuple):
@@ -53,6 +55,7 @@ class NetworkSpec(Config, frozen=True):
     features: Literal["backbone", "sum", "product", "concat", "weighted"] = "backbone"  # for the online branch
     template_size: Side = 96
     search_size: Side = 192
+    longest_shape: Annotated[float, Meta(ge=1)] = 1e6  # a box's length over its thickness, past which it is squashed
 
     def __post_init__(self) -> None:
         if not self.stages or list(self.stages) != sorted(set(self.stages)):
@@ -88,6 +91,12 @@ class SegmenterSpec(Config, frozen=True):
     siamese: str = "base"  # the shipped model whose network is used, if the folder holds none
 
 
+class RefinerSpec(Config, frozen=True):
+    """A small network that outlines the target in a close crop."""
+
+    side: Annotated[int, Meta(ge=96, le=256, multiple_of=16)] = 112  # of its crop, in pixels
+
+
 class Settings(Config, frozen=True):
     """How a network's outputs become a track. docs/models.md describes each setting."""
 
@@ -117,9 +126,9 @@ class Settings(Config, frozen=True):
     template_threshold: Share = 0.55
     template_rate: Share = 0.2
 
-    calibration: tuple[Annotated[float, Meta(ge=-1e3, le=1e3)], ...] = ()
     odds_factor: Annotated[float, Meta(ge=0.01, le=100)] = 1.0
     lost_threshold: Share = 0.0
+    lost_drop: Share = 0.0
     resume_threshold: Share = 0.3
     redetect: bool = False
     redetect_threshold: Share = 0.5
@@ -134,19 +143,22 @@ class Settings(Config, frozen=True):
     patch: parts.PatchSettings = parts.PatchSettings()
     segmenter: parts.SegmenterSettings = parts.SegmenterSettings()
     learning: parts.LearningSettings = parts.LearningSettings()
-
-    def __post_init__(self) -> None:
-        if len(self.calibration) not in (0, EVIDENCE):
-            raise ValueError(f"calibration is {EVIDENCE} numbers or none, got {len(self.calibration)}")
+    refiner: parts.RefinerSettings = parts.RefinerSettings()
+    judge: dict[str, Annotated[float, Meta(ge=-1e3, le=1e3)]] = msgspec.field(default_factory=dict)
 
 
 class ModelSpec(Config, frozen=True):
     """The content of a model's `model.json`."""
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     network: NetworkSpec = NetworkSpec()
+    refiner: RefinerSpec | None = None
     segmenter: SegmenterSpec | None = None
     settings: Settings = Settings()
+
+    @property
+    def gives_masks(self) -> bool:
+        return bool(self.refiner or self.segmenter)
 
 
 C = TypeVar("C", bound=Config)

@@ -117,9 +117,9 @@ def _parse(data: bytes, origin: object, locate: Callable[[str], ImageLocation | 
 
 def _track(picture: ImageLocation, image: _Image, annotation: _Annotation, category: str) -> LabelledObject:
     box = np.array(annotation.bbox if len(annotation.bbox) == 4 else [0] * 4, np.float32)
-    return LabelledObject(
-        [picture], box[None], category, _outline(annotation.segmentation, box), bounds=(image.width, image.height)
-    )
+    outline = _outline(annotation.segmentation, box)
+    outlines = [] if outline is None else [outline]
+    return LabelledObject([picture], box[None], category, outlines, bounds=(image.width, image.height))
 
 
 def _outline(segmentation: Any, box: Array) -> Array | None:

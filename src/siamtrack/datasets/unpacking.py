@@ -9,10 +9,10 @@ import numpy as np
 from tqdm import tqdm
 
 from siamtrack.core.files import write_file
-from siamtrack.datasets.objects import ImageLocation, LabelledObject, Scene
+from siamtrack.datasets.objects import ImageLocation, LabelledObject, PictureReader, Scene, outline_of
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.media.footage import Frame
-from siamtrack.media.stills import decode_image, encode_image
+from siamtrack.media.stills import encode_image
 
 
 def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache: Path) -> list[ImageLocation]:
@@ -29,7 +29,7 @@ def unpack(video: Path, frames: Iterable[Frame], marks: range | list[int], cache
 
 
 def _size(picture: ImageLocation) -> tuple[int, int]:
-    height, width = decode_image(Path(picture.file).read_bytes(), picture).shape[:2]
+    height, width = PictureReader().read(picture).shape[:2]
     return width, height
 
 
@@ -44,5 +44,7 @@ def as_scenes(sequences: list[Sequence], cache: Path) -> list[Scene]:
         boxes = (
             sequence.boxes if sequence.absent is None else np.where(sequence.absent[:, None], np.nan, sequence.boxes)
         )
-        scenes[sequence.source].append(LabelledObject(pictures, boxes, bounds=sequence.size or _size(pictures[0])))
+        outlines = list(map(outline_of, sequence.true_masks())) if sequence.masks else []
+        bounds = sequence.size or _size(pictures[0])
+        scenes[sequence.source].append(LabelledObject(pictures, boxes, outlines=outlines, bounds=bounds))
     return list(scenes.values())

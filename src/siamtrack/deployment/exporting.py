@@ -12,14 +12,14 @@ import torch
 from siamtrack.core.errors import InputError, RunError
 from siamtrack.core.files import check_outputs, check_writable, replacing, write_file
 from siamtrack.core.machine import cores
-from siamtrack.core.spec import GRAPHS, SEGMENTER_GRAPHS, SPEC_FILE, WEIGHTS_FILE, NetworkSpec, to_json
+from siamtrack.core.spec import GRAPHS, REFINER_FILES, SEGMENTER_GRAPHS, SPEC_FILE, WEIGHTS_FILE, NetworkSpec, to_json
 from siamtrack.deployment.quantising import Sample, quantise
 from siamtrack.engines.onnx import OnnxEngine
 from siamtrack.imaging.picture import ArrayPicture, Picture
 from siamtrack.media.demo import generate_scene
 from siamtrack.media.footage import Footage, ignore
 from siamtrack.networks.checkpoints import load_network
-from siamtrack.networks.export import save_model
+from siamtrack.networks.export import save_network
 from siamtrack.zoo import Model
 
 CALIBRATION_CROPS = 16
@@ -79,7 +79,7 @@ def _compare(folder: Path, spec: NetworkSpec, samples: list[Sample]) -> ExportCh
 def _write_siamese(model: Model, folder: Path, int8: Footage | None) -> ExportCheck:
     spec = model.spec.network
     network = load_network(spec, model.checkpoint())
-    save_model(network, model.spec.settings, folder)
+    save_network(network, folder)
     if int8:
         samples = _samples(_spread(int8, CALIBRATION_CROPS + CHECKED_CROPS), spec)
         checked = samples[2::5]  # crops that it is not calibrated on
@@ -99,7 +99,6 @@ def _write_segmenter(model: Model, side: int, folder: Path) -> float:
     overlap = export_segmenter(model.segmenter_weights(), side, folder)
     if overlap < LEAST_MASK_OVERLAP:
         raise RunError(f"the export is faulty, and nothing was written: masks overlap transformers' by {overlap:.2f}")
-    write_file(folder / SPEC_FILE, to_json(model.spec))
     return overlap
 
 
@@ -108,7 +107,13 @@ def export_model(model: Model, folder: Path, int8: Footage | None = None) -> Exp
     segmenter = model.spec.segmenter
     if int8 and not model.spec.network.traits.quantisable:
         raise InputError("int8 is for the ResNet-50 models, and this one has the light backbone")
-    files = [*GRAPHS, *(SEGMENTER_GRAPHS.values() if segmenter else ()), WEIGHTS_FILE, SPEC_FILE]
+    files = [
+        *GRAPHS,
+        *(SEGMENTER_GRAPHS.values() if segmenter else ()),
+        *(REFINER_FILES if model.spec.refiner else ()),
+        WEIGHTS_FILE,
+        SPEC_FILE,
+    ]
     check_outputs([folder / name for name in files], [model.checkpoint(), *model.folder.iterdir()])
     check_writable(folder / SPEC_FILE)
     with tempfile.TemporaryDirectory() as name:
@@ -116,6 +121,9 @@ def export_model(model: Model, folder: Path, int8: Footage | None = None) -> Exp
         difference = _write_siamese(model, scratch, int8)
         if segmenter:
             difference = difference._replace(mask_overlap=_write_segmenter(model, segmenter.side, scratch))
+        if model.spec.refiner:
+            model.copy_refiner(scratch)
+        write_file(scratch / SPEC_FILE, to_json(model.spec))
         for file in files:
             with replacing(folder / file) as target:
                 shutil.copyfile(scratch / file, target)

@@ -21,6 +21,7 @@ from siamtrack.tracker import MultiTracker, Tracker
 from siamtrack.tracking.anchor import Anchor
 from siamtrack.tracking.appearance import Appearance
 from siamtrack.tracking.attention import AttentionClassifier
+from siamtrack.tracking.close_up import CloseUp
 from siamtrack.tracking.coasting import Patch
 from siamtrack.tracking.motion import MotionModel
 from siamtrack.tracking.ridge import RidgeClassifier
@@ -33,6 +34,7 @@ _STAGES: dict[str, list[Callable[..., object]]] = {  # the functions that do eac
     "Template": [Appearance._encode],
     "Online": [Appearance.online_scores, RidgeClassifier.learn, AttentionClassifier.learn],
     "Motion": [MotionModel.predict, Anchor.follow, Anchor.__init__, Patch.follow, Patch.__init__],
+    "Refiner": [CloseUp.look],
     "Segmenter": [Segmenter.encode, Segmenter.prompt, Segmenter.follow, Segmenter.remember],
 }
 

@@ -21,10 +21,16 @@ class Query(NamedTuple):
 
     centre: Array
     size: Array  # that the target is expected to have
-    zoom: float  # crop pixels for each pixel of the frame
+    zoom: Array  # crop pixels for each pixel of the frame, across and down
     side: int
     fill: Colour
     template: Array
+    first: bool = False  # whether that is the template which the user gave, and not the updated one
+
+    @property
+    def extent(self) -> Array:
+        """The window's width and height in the frame."""
+        return self.side / self.zoom
 
     def crop(self, picture: Picture) -> Image:
         return picture.crop(self.centre, self.zoom, self.side, self.fill)

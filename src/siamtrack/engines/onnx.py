@@ -13,7 +13,7 @@ from siamtrack.core.spec import GRAPHS
 from siamtrack.engines import Response
 
 
-def _session(path: Path, threads: int) -> Any:
+def open_graph(path: Path, threads: int) -> Any:
     options = session_options(threads)
     options.add_session_config_entry("session.x64quantprecision", "1")  # int8 would overflow without VNNI
     try:
@@ -24,7 +24,7 @@ def _session(path: Path, threads: int) -> Any:
 
 class OnnxEngine(Reloadable):
     def __init__(self, folder: Path, threads: int) -> None:
-        self._template, self._search = (_session(folder / name, threads) for name in GRAPHS)
+        self._template, self._search = (open_graph(folder / name, threads) for name in GRAPHS)
 
     def template(self, crop: Image, size: Array) -> Array:
         inputs = {"crop": crop[None], "size": size[None].astype(np.float32)}

@@ -69,7 +69,7 @@ class Teacher:
         assert segmenter
         self._segmenter = segmenter
         self._scheduler = Scheduler(engine, 1)
-        self._with_masks = Parts(model.spec, engine, segmenter, masks=True)
+        self._with_masks = Parts(model.spec, engine, model.refiner(), segmenter, masks=True)
         self._boxes_only = replace(self._with_masks, masks=False)  # which skips the segmenter in steady frames
 
     def label(self, pictures: list[Picture], objects: int) -> list[Track]:

@@ -54,7 +54,7 @@ class _SqueezeExcite(SqueezeExcite):
 class MobileNetV3(Backbone):
     """MobileNetV3-Large up to its 112-channel stage: the stem and twelve blocks."""
 
-    taps = 6, 10, 12
+    taps: tuple[int, ...] = 6, 10, 12
     channels = 40, 80, 112
     strides = 8, 16, 16
     mean: Tensor

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from siamtrack.core.errors import InputError, listed
 from siamtrack.core.spec import NetworkSpec
+from siamtrack.networks.refiner import Refiner
 from siamtrack.networks.siamese import SiameseNetwork
 
 State = dict[str, Tensor]
@@ -98,6 +99,13 @@ def load_network(spec: NetworkSpec, path: Path) -> SiameseNetwork:
     network = SiameseNetwork(spec)
     load_weights(network, path)
     return network.eval()
+
+
+def load_refiner(network: Refiner, path: Path) -> None:
+    try:
+        network.load_state_dict(_read_state(path))
+    except RuntimeError:
+        raise InputError(f"{path} does not hold the weights of a refiner") from None
 
 
 def _select(key: str, value: Tensor, spec: NetworkSpec) -> Tensor:

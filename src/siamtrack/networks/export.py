@@ -1,7 +1,8 @@
-"""Write a model's folder: its spec, its weights for PyTorch, and two graphs for ONNX Runtime."""
+"""Write a network into a model's folder, as weights for PyTorch and as graphs for ONNX Runtime."""
 
 import io
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,29 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from siamtrack.core.files import write_file
-from siamtrack.core.spec import GRAPHS, SPEC_FILE, WEIGHTS_FILE, ModelSpec, Settings, to_json
+from siamtrack.core.spec import GRAPHS, REFINER_GRAPH, REFINER_WEIGHTS_FILE, WEIGHTS_FILE
+from siamtrack.networks.refiner import Refiner
 from siamtrack.networks.siamese import SiameseNetwork
 
 _SEARCH_OUTPUTS = ["scores", "boxes", "features", "stage_scores"]
+_REFINER_OUTPUTS = ["mask", "box", "spread", "same", "crop_keys"]
 
 
 class _Method(nn.Module):
-    """One of the network's methods as a module, which is what the exporter takes."""
+    """One of a network's methods as a module, which is what the exporter takes."""
 
-    def __init__(self, network: SiameseNetwork, name: str) -> None:
+    def __init__(self, network: nn.Module, name: str) -> None:
         super().__init__()
-        self.network, self.name = network, name
+        self.network = network
+        self.name = name
 
-    def forward(self, crop: Tensor, other: Tensor) -> Any:
-        return getattr(self.network, self.name)(crop, other)
+    def forward(self, *inputs: Tensor) -> Any:
+        return getattr(self.network, self.name)(*inputs)
 
 
-def _graph(network: SiameseNetwork, method: str, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+def _graph(
+    network: nn.Module, method: str, inputs: dict[str, Tensor], outputs: list[str], any_length: Iterable[str] = ()
+) -> bytes:
     file: Any = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracer warns of the fixed shapes, which are intended
@@ -41,6 +47,7 @@ def _graph(network: SiameseNetwork, method: str, inputs: dict[str, Tensor], outp
             file,
             input_names=list(inputs),
             output_names=outputs,
+            dynamic_axes={name: {0: "length"} for name in any_length},
             opset_version=17,
             do_constant_folding=False,
             dynamo=False,
@@ -66,16 +73,29 @@ def graphs(network: SiameseNetwork) -> tuple[bytes, bytes]:
     )
 
 
-@torch.no_grad()
-def save_model(network: SiameseNetwork, settings: Settings, folder: Path) -> None:
-    """Write a model. The light backbone's matrices are rounded to half precision, the same in both forms."""
+def _store(network: nn.Module, copy: nn.Module, half_precision: bool, path: Path) -> None:
+    """Write the weights, and load them into `copy` as they were written, so that its graphs have the very same."""
     state = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
-    spec = network.spec
-    network = SiameseNetwork(spec).eval()
-    if spec.traits.half_precision:
+    if half_precision:
         state = {key: value.half() if value.ndim > 1 else value for key, value in state.items()}
-    network.load_state_dict(state)
-    write_file(folder / WEIGHTS_FILE, safetensors.torch.save(state))
-    for name, graph in zip(GRAPHS, graphs(network), strict=True):
+    copy.eval().load_state_dict(state)
+    write_file(path, safetensors.torch.save(state))
+
+
+@torch.no_grad()
+def save_network(network: SiameseNetwork, folder: Path) -> None:
+    copy = SiameseNetwork(network.spec)
+    _store(network, copy, network.spec.traits.half_precision, folder / WEIGHTS_FILE)
+    for name, graph in zip(GRAPHS, graphs(copy), strict=True):
         write_file(folder / name, graph)
-    write_file(folder / SPEC_FILE, to_json(ModelSpec(network=spec, settings=settings)))
+
+
+@torch.no_grad()
+def save_refiner(network: Refiner, folder: Path) -> None:
+    copy = Refiner(network.spec)
+    _store(network, copy, True, folder / REFINER_WEIGHTS_FILE)
+    side = network.spec.side
+    crop = torch.zeros(1, side, side, 3, dtype=torch.uint8)
+    memory = {"keys": copy.encode(crop).keys, "masks": torch.zeros(1, side // 2, side // 2), "boxes": torch.ones(1, 4)}
+    inputs = {"crop": crop, "size": torch.ones(1, 2), **memory}
+    write_file(folder / REFINER_GRAPH, _graph(copy, "refine", inputs, _REFINER_OUTPUTS, any_length=memory))

@@ -84,7 +84,7 @@ class DepthwiseHead(Head):
         return self.cls(for_cls, search), self.loc(for_loc, search)
 
 
-class _InvertedResidual(nn.Module):
+class InvertedResidual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         wide = 2 * channels
@@ -117,11 +117,11 @@ class PixelwiseHead(Head):
         self.sharpness = nn.Parameter(torch.tensor(2.3))  # the logarithm of the attention's inverse temperature
         self.trunk = nn.Sequential(
             *conv_bn(3 * channels + 2 * len(self.cells), channels),
-            _InvertedResidual(channels),
-            _InvertedResidual(channels),
+            InvertedResidual(channels),
+            InvertedResidual(channels),
         )
-        self.cls = nn.Sequential(_InvertedResidual(channels), nn.Conv2d(channels, cls, 1))
-        self.loc = nn.Sequential(_InvertedResidual(channels), _InvertedResidual(channels), nn.Conv2d(channels, loc, 1))
+        self.cls = nn.Sequential(InvertedResidual(channels), nn.Conv2d(channels, cls, 1))
+        self.loc = nn.Sequential(InvertedResidual(channels), InvertedResidual(channels), nn.Conv2d(channels, loc, 1))
         with torch.no_grad():  # start from "background everywhere" and boxes of the usual size
             self.cls[-1].get_parameter("weight").mul_(0.1)
             self.cls[-1].get_parameter("bias")[: cls // 2] = 3

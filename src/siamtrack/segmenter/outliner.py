@@ -9,9 +9,8 @@ from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box
 from siamtrack.core.masks import Mask
 from siamtrack.imaging.picture import Picture
-from siamtrack.imaging.resampling import resample
 from siamtrack.segmenter.model import Crop, Point, Segmenter
-from siamtrack.segmenter.segment import Segment
+from siamtrack.segmenter.segment import Segment, coverage
 
 _WIDENINGS = 2  # the most times that a crop is made anew because the mask ran out of it
 _CERTAIN = 10.0  # the logit of a pixel that is known
@@ -65,11 +64,7 @@ class Outliner:
         assert mask.box
         crop = self._encode(mask.box, self._settings.context)
         segment = self._segmenter.prompt(crop, mask.box).segments[0]  # for its pointer
-        side = len(segment.logits)
-        window = crop.window._replace(x=crop.window.x - mask.left + 1, y=crop.window.y - mask.top + 1)
-        pixels = np.pad(mask.pixels, 1).astype(np.uint8)[..., None] * 255
-        fine = resample(pixels, window, (4 * side, 4 * side), (0,))
-        covered = fine.reshape(side, 4, side, 4).mean((1, 3), dtype=np.float32) / 255
+        covered = coverage(mask, crop.window, len(segment.logits))
         return crop, replace(segment, logits=(2 * covered - 1) * _CERTAIN)
 
     def _encode(self, box: Box, context: float) -> Crop:

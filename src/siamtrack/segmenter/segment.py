@@ -1,7 +1,7 @@
-"""One of the segmenter's answers: a mask over a window of the frame, at the decoder's own resolution."""
+"""A mask over a window of the frame, at the resolution of the network that made it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,8 +18,8 @@ _LEVELS = 16  # for each unit of a logit, when logits are resized as bytes
 class Segment:
     window: Box
     logits: Array  # (side, side), over the window
-    quality: float  # the IoU with the true mask that the network predicts
-    pointer: Array  # the object as one vector, for the memory
+    quality: float = 1.0  # the IoU with the true mask that the network predicts
+    pointer: Array = field(default_factory=lambda: np.zeros(0))  # the object as one vector, for the segmenter's memory
 
     @cached_property
     def clean_logits(self) -> Array:
@@ -101,6 +101,14 @@ class Segment:
         )
         pixels = resample(levels[..., None], within, (width, height), (0,))[..., 0] >= 128
         return Mask.from_window(pixels, left, top, size)
+
+
+def coverage(mask: Mask, window: Box, side: int) -> Array:
+    """(side, side): the share of each cell of a window that a mask covers."""
+    within = window._replace(x=window.x - mask.left + 1, y=window.y - mask.top + 1)
+    pixels = np.pad(mask.pixels, 1).astype(np.uint8)[..., None] * 255
+    fine = resample(pixels, within, (4 * side, 4 * side), (0,))
+    return fine.reshape(side, 4, side, 4).mean((1, 3), dtype=np.float32) / 255
 
 
 def _positive_span(values: Array) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Image, context_size
+from siamtrack.core.geometry import Array, Image, context_zoom
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
 from siamtrack.imaging.picture import Picture
@@ -32,8 +32,8 @@ class Appearance:
         self._frames_learned = 0
         self._make_miniature(picture, centre, size)
 
-    def _zoom(self, size: Array) -> float:
-        return self._network.template_size / context_size(*size.tolist())
+    def _zoom(self, size: Array) -> Array:
+        return context_zoom(size, self._network.template_size, self._network.longest_shape)
 
     def _encode(self, picture: Picture, centre: Array, size: Array) -> Array:
         zoom = self._zoom(size)
@@ -69,15 +69,22 @@ class Appearance:
     def query(self, centre: Array, size: Array, first: bool = False) -> Query:
         """Look about `centre` for the target at `size`, by the template that the user gave or by the updated one."""
         template = self._given_template if first else self._template
-        return Query(centre, size, self._zoom(size), self._network.search_size, self.fill, template)
+        return Query(centre, size, self._zoom(size), self._network.search_size, self.fill, template, first)
 
     def online_scores(self, response: Response) -> Array | None:
         if not self._classifier:
             return None
         self._cells = len(response.features)
-        rim = (self._cells - response.scores.shape[-1]) // 2
-        inner = slice(rim, self._cells - rim)
+        self._rim = (self._cells - response.scores.shape[-1]) // 2
+        inner = slice(self._rim, self._cells - self._rim)
         return self._classifier.score(response.features)[inner, inner]
+
+    def first_online_score(self, peak: Peak) -> float:
+        """Of a peak in the response that was scored last. It shows a drift that the classifier has since learned."""
+        if not isinstance(self._classifier, RidgeClassifier):
+            return 0.0
+        row, column = peak.cell
+        return self._classifier.first_score((row + self._rim) * self._cells + column + self._rim)
 
     def learn(self, picture: Picture, centre: Array, size: Array, query: Query, peak: Peak) -> None:
         """Learn from the response that was scored last, in which the target was found."""

@@ -43,10 +43,11 @@ def needed_score(status: Status, settings: Settings) -> float:
     return settings.resume_threshold if status.lost else settings.lost_threshold
 
 
-def decide(status: Status, score: float, match: float, settings: Settings) -> Action:
+def decide(status: Status, score: float, match: float, recent_match: float, settings: Settings) -> Action:
     if status.state is TrackingState.GONE:
         return Action.MISS
-    if score >= needed_score(status, settings):
+    # A good past keeps the score up for a frame or two after a target has vanished, and the match shows it at once.
+    if score >= needed_score(status, settings) and match >= settings.lost_drop * recent_match:
         return Action.ACCEPT if match >= settings.learn_threshold else Action.DOUBT
     just_lost = status.poor_frames + 1 < settings.decision.recent_frames / 2
     if just_lost and score > settings.decision.trace_share * settings.lost_threshold:

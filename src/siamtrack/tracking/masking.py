@@ -18,7 +18,8 @@ from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.follower import Follower, Observation
 from siamtrack.segmenter.model import Crop, Segmenter
 from siamtrack.segmenter.segment import Segment
-from siamtrack.tracking.confidence import log_odds, logistic
+from siamtrack.tracking.confidence import logistic
+from siamtrack.tracking.evidence import log_odds
 from siamtrack.tracking.result import Result
 from siamtrack.tracking.scene import Scene
 from siamtrack.tracking.target import SiameseTarget
@@ -144,7 +145,8 @@ class MaskBranch:
         self._segment = segment
         self._sure = sure
         self._skipped = 0
-        self._pattern = Pattern(_thumbnail(scene.picture, result.box))
+        if not self._masks:  # with masks, no frame is skipped
+            self._pattern = Pattern(_thumbnail(scene.picture, result.box))
         self._report(scene, result)
 
     def _report(self, scene: Scene, result: Result) -> None:

@@ -11,10 +11,13 @@ from siamtrack.core.geometry import Box, checked_box, checked_point, warn_if_mos
 from siamtrack.core.masks import Mask
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine
+from siamtrack.engines.refiner import RefinerEngine
 from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.model import Crop, Segmenter
 from siamtrack.segmenter.outliner import Outliner
 from siamtrack.segmenter.segment import Segment
+from siamtrack.tracking.close_masks import CloseMasks
+from siamtrack.tracking.close_up import CloseUp
 from siamtrack.tracking.masking import MaskBranch
 from siamtrack.tracking.result import Result
 from siamtrack.tracking.scene import Scene
@@ -25,6 +28,7 @@ from siamtrack.tracking.target import SiameseTarget
 class Parts:
     spec: ModelSpec
     engine: Engine
+    refiner: RefinerEngine | None
     segmenter: Segmenter | None
     masks: bool  # whether every result is to have one
 
@@ -78,16 +82,23 @@ def _checked_mask(mask: Any, size: tuple[int, int]) -> Mask:
 
 
 class TrackedObject:
-    """One target in the Siamese branch and, if the model has one, in the segmenter."""
+    """One target in the Siamese branch and, if the model has them, in the refiner and the segmenter."""
 
     def __init__(self, parts: Parts, scene: Scene, prompt: Prompt) -> None:
-        self.siamese = SiameseTarget(parts.engine, parts.spec, scene, prompt.box)
+        settings = parts.spec.settings.refiner
         self._branch = MaskBranch(parts.segmenter, parts.masks) if parts.segmenter else None
+        own_masks = parts.masks and not self._branch
+        self._close_up = None
+        if parts.refiner and (settings.boxes or own_masks):
+            self._close_up = CloseUp(parts.refiner, scene.picture)
+        self._masks = CloseMasks(self._close_up, settings) if self._close_up and own_masks else None
+        checker = self._close_up if settings.boxes else None
+        self.siamese = SiameseTarget(parts.engine, parts.spec, scene, prompt.box, checker)
         self._take_prompt(scene, prompt)
 
     @property
     def result(self) -> Result:
-        return (self._branch or self.siamese).result
+        return (self._branch or self._masks or self.siamese).result
 
     def correct(self, scene: Scene, prompt: Prompt) -> None:
         self.siamese.correct(scene, prompt.box)
@@ -95,10 +106,14 @@ class TrackedObject:
 
     def refine(self, scene: Scene) -> Result:
         """The frame's result, once the Siamese branch has finished its update."""
-        if self._branch:
-            self._branch.update(scene, self.siamese)
+        if masker := self._branch or self._masks:
+            masker.update(scene, self.siamese)
         return self.result
 
     def _take_prompt(self, scene: Scene, prompt: Prompt) -> None:
         if self._branch and prompt.outline:
             self._branch.prompt(scene, prompt.box, *prompt.outline, prompt.mask)
+        if self._close_up:
+            look = self._close_up.prompt(scene.picture, self.siamese.searched_box, prompt.mask)
+            if self._masks:
+                self._masks.prompt(scene, self.siamese.result, look, prompt.mask)

@@ -14,6 +14,7 @@ from siamtrack.engines import Response
 class Peak(NamedTuple):
     centre: Array  # crop pixels from the crop's centre
     size: Array
+    cell: tuple[int, int]  # its row and column
     siamese: float  # each branch's score from 0 to 1, without penalties
     online: float
     penalised: float  # the Siamese score with its penalty, which paces the change of size
@@ -68,6 +69,7 @@ def find_peak(response: Response, online: Array | None, size: Array, settings: S
     return Peak(
         centre=box[:2],
         size=box[2:],
+        cell=(row, column),
         siamese=siamese,
         online=siamese if online is None else min(max(float(online[row, column]), 0.0), 1.0),
         penalised=float(penalised[voters].ravel()[agree].max()),

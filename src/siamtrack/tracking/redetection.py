@@ -41,15 +41,23 @@ class Redetector:
         if doubted:
             needed = max(needed, candidates[0].score + settings.search.margin)
         promising = needed * settings.search.confirm_share
-        while len(candidates) < settings.search_passes:
+        if not self._scan and status.poor_frames >= settings.search.delay:
+            appearance = self._observer.appearance
+            self._scan = Scan(appearance, prior.centre, last.size, scene.picture.size, settings.search)
+
+        def awaits_confirmation() -> bool:
             unjudged = status.state is TrackingState.GONE or len(candidates) > 1
-            if unjudged and candidates[-1].score >= promising:
-                return self._confirm(scene, candidates[-1].box, prior, needed)
-            query = self._next_query(scene.picture, status, prior, last)
-            if query is None:
+            return unjudged and not candidates[-1].query.first and candidates[-1].score >= promising
+
+        while len(candidates) < settings.search_passes:
+            if awaits_confirmation():
+                if confirmed := self._confirm(scene, candidates[-1].box, prior, needed):
+                    return confirmed
+            elif query := self._next_query(scene.picture, prior, last):
+                self._observer.observe(scene, query, prior, windowed=False)
+            else:
                 return None
-            self._observer.observe(scene, query, prior, windowed=False)
-        if self._scan and not doubted and candidates[-1].score >= promising:
+        if self._scan and not doubted and awaits_confirmation():
             self._scan.put_first(candidates[-1].box.centre, candidates[-1].query.size)
         return None
 
@@ -57,17 +65,13 @@ class Redetector:
         size = clamp(box.size, self._smallest, np.array(scene.picture.size))
         query = self._observer.appearance.query(box.centre, size, first=True)
         candidate = self._observer.observe(scene, query, prior, windowed=True)
-        right_colours = candidate.evidence.colours < self._settings.search.colour_limit
-        return candidate if candidate.score >= needed and right_colours else None
+        return candidate if candidate.score >= needed else None
 
-    def _next_query(self, picture: Picture, status: Status, prior: Prior, last: Box) -> Query | None:
-        appearance = self._observer.appearance
-        if status.poor_frames >= self._settings.search.delay:
-            self._scan = self._scan or Scan(appearance, prior.centre, last.size, picture.size, self._settings.search)
+    def _next_query(self, picture: Picture, prior: Prior, last: Box) -> Query | None:
+        if self._scan:
             return None if self._scan.slowed else self._scan.next(picture, prior.centre)
-        # Until then, only allow for a prediction that overshot.
+        # Until the scan starts, only allow for a prediction that overshot.
         first, *others = self._observer.candidates
-        window_side = first.query.side / first.query.zoom
-        if not others and math.dist(last.centre, prior.centre) > window_side / 5:
-            return appearance.query(last.centre, prior.size)
+        if not others and math.hypot(*(last.centre - prior.centre) / first.query.extent) > 0.2:
+            return self._observer.appearance.query(last.centre, prior.size)
         return None

@@ -32,6 +32,7 @@ class RidgeClassifier:
         share = self._learning.first_frame_share
         self._renewal = self._rate * (share * gram + ridge), self._rate * share * self._moment
         self._filter = np.linalg.solve(self._gram, self._moment)
+        self._first_filter = self._filter
         self._frames = 0
 
     def _rows(self, features: Array) -> Array:
@@ -47,6 +48,10 @@ class RidgeClassifier:
     def score(self, features: Array) -> Array:
         self._last = self._rows(features)
         return (self._last @ self._filter).reshape(features.shape[:2])
+
+    def first_score(self, cell: int) -> float:
+        """What the filter from the first frame makes of a cell that was scored last."""
+        return float(self._last[cell] @ self._first_filter)
 
     def learn(self, label: Array) -> None:
         self._frames += 1

@@ -21,7 +21,7 @@ def _nearest_first(xs: Array, ys: Array, centre: Array | float) -> Array:
 class Sweeps:
     """Centres of search windows, for ever. Each sweep goes outward and reaches further, up to the whole frame."""
 
-    def __init__(self, centre: Array, spacing: float, bounds: Array) -> None:
+    def __init__(self, centre: Array, spacing: Array, bounds: Array) -> None:
         self._centre = centre
         self._spacing = spacing
         self._bounds = bounds
@@ -91,7 +91,7 @@ class Scan:
         self._start = centre
         self._size = size
         window = appearance.query(centre, size)
-        self._sweeps = Sweeps(centre, settings.spacing * window.side / window.zoom, np.array(bounds))
+        self._sweeps = Sweeps(centre, settings.spacing * window.extent, np.array(bounds))
         self._coarse = CoarseSearch(appearance, centre, bounds, settings)
         # The target may have come nearer or gone further, or its box may have drifted before it was lost.
         self._sizes = [size, size * 1.6, appearance.first_size, size, size / 1.5]

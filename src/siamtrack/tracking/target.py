@@ -4,19 +4,22 @@ import math
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, clamp, iou, touches_edge
+from siamtrack.core.geometry import Array, Box, clamp, iou
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
 from siamtrack.tracking.anchor import Anchor
 from siamtrack.tracking.blas import one_thread
+from siamtrack.tracking.close_up import CloseUp, Look
 from siamtrack.tracking.coasting import Patch
-from siamtrack.tracking.confidence import with_odds
+from siamtrack.tracking.confidence import chance, with_odds
 from siamtrack.tracking.decision import Action, Status, TrackingState, advance, decide, needed_score
 from siamtrack.tracking.motion import MotionModel
 from siamtrack.tracking.observer import Candidate, Observer, Prior
 from siamtrack.tracking.redetection import Redetector
 from siamtrack.tracking.result import Result
 from siamtrack.tracking.scene import Scene
+
+_STEADY_STEP = 0.25  # the most by which a steady target was off the expected place, in its sizes
 
 
 class SiameseTarget:
@@ -26,7 +29,9 @@ class SiameseTarget:
     many targets.
     """
 
-    def __init__(self, engine: Engine, spec: ModelSpec, scene: Scene, box: Box) -> None:
+    def __init__(
+        self, engine: Engine, spec: ModelSpec, scene: Scene, box: Box, close_up: CloseUp | None = None
+    ) -> None:
         settings = spec.settings
         self._settings = settings
         self.result = Result(box, 1.0, False)
@@ -35,15 +40,22 @@ class SiameseTarget:
         self._centre = box.centre
         self._size = np.maximum(box.size, 1.0)
         self._smallest = np.minimum(self._size, settings.decision.smallest_side)
-        self._observer = Observer(engine, spec, scene, self._centre, self._size)
+        self._observer = Observer(engine, spec, scene, self.searched_box, close_up)
         self._redetector = Redetector(self._observer, self._smallest, settings)
         self._motion = MotionModel(scene, self._centre, settings.prediction) if settings.motion else None
+        self._close_up = close_up
+        self.look: Look | None = None  # the refiner's, at the target in this frame
+        self._solo_frames = 0  # that are left, in which the refiner alone may follow the target
         self._patch: Patch | None = None
         self._coasted = 0  # frames since the network ran
         self._anchor: Anchor | None = None
         self._anchor_wait = 0  # frames until another may be made
         self._held_frames = 0  # in a row
         self._make_anchor(scene)
+
+    @property
+    def searched_box(self) -> Box:
+        return Box.around(self._centre, self._size)
 
     @property
     def held(self) -> bool:
@@ -55,10 +67,16 @@ class SiameseTarget:
         """One for each pass of the network in the last update."""
         return self._observer.candidates
 
+    @property
+    def _has_left(self) -> bool:
+        """A target that was lost at the frame's edge is awaited where it went out, at its whole size."""
+        return self.status.lost and self._observer.history.at_edge
+
     def begin_update(self, scene: Scene) -> Query | None:
         """What to ask the network, or None if this frame does not need it and the update is finished."""
         picture = scene.picture
         self._observer.candidates = []
+        self.look = None
         if self._hold(scene):
             # Look-alikes must be known by the time that the target is hidden, so the network still gets some passes.
             due = self._held_frames % self._settings.anchor.pass_interval == 0
@@ -69,9 +87,14 @@ class SiameseTarget:
             self._move(scene, followed, self.result.score)
             return None
         expected = self._predict(scene)
+        if self._has_left:
+            expected = self._observer.history.last_box.centre
+            self._size = self._observer.history.last_box.size
         self._centre = clamp(expected if followed is None else followed, 0, picture.size)
         self._patch = None
         self._coasted = 0
+        if self._follow_closely(scene):
+            return None
         if self.status.state is TrackingState.GONE and (query := self._redetector.first_query(picture, self._centre)):
             return query
         return self._observer.appearance.query(self._centre, self._size)
@@ -80,12 +103,13 @@ class SiameseTarget:
     def finish_update(self, scene: Scene, query: Query, response: Response) -> None:
         """Take the network's response to the query from `begin_update`."""
         settings = self._settings
-        prior = self._prior(scene, self.status)
+        prior = self._prior(self.status)
         candidate = self._observer.score(scene, query, response, prior, windowed=not self.status.lost)
         if self.held:
             self._observer.distractors.update(response.scores, query.centres(response), self._centre, self._size)
             return
-        action = decide(self.status, candidate.score, candidate.peak.match, settings)
+        recent_match = self._observer.history.recent_match
+        action = decide(self.status, candidate.score, candidate.peak.match, recent_match, settings)
         trusted = action in (Action.ACCEPT, Action.DOUBT)
         if self._motion and self.status.poor_frames < settings.decision.recent_frames:
             centre = candidate.box.centre if trusted else self._centre
@@ -112,12 +136,13 @@ class SiameseTarget:
         self._size = np.maximum(box.size, 1.0)
         if prompted:
             np.minimum(self._smallest, self._size, out=self._smallest)
-        self._observer.learn_correction(scene, self._centre, self._size, prompted)
+        self._observer.learn_correction(scene, self.searched_box, prompted)
         self._redetector.reset()
         if self._motion:
             self._motion.jumped(scene, self._centre)
         self._patch = None
         self._coasted = 0
+        self._solo_frames = 0
         self.status = Status()
         self.result = Result(box, 1.0, False)
         self._anchor = None
@@ -134,6 +159,7 @@ class SiameseTarget:
         if self._motion:
             self._motion.missed(self._centre)
         self._patch = None
+        self._solo_frames = 0
         self._anchor = None
         self.status = Status(TrackingState.GONE, decision.recent_frames, decision.blank_frames)
         self.result = Result(last, 0.0, True)
@@ -142,6 +168,11 @@ class SiameseTarget:
         if self._settings.hold:
             self._anchor = Anchor(scene.picture, self.result.box, self._settings.anchor)
             self._anchor_wait = self._settings.anchor.retry_frames
+
+    def _make_patch(self, scene: Scene, before: Array) -> None:
+        """`before` is the target's centre in the last frame."""
+        if self._settings.coast:
+            self._patch = Patch(scene.picture, self._centre, self._size, self._centre - before, self._settings)
 
     def _hold(self, scene: Scene) -> bool:
         self._anchor_wait -= 1
@@ -159,10 +190,29 @@ class SiameseTarget:
         self.result = Result(box, self.result.score, False)
         return True
 
+    def _follow_closely(self, scene: Scene) -> bool:
+        """Let the refiner alone follow a steady target, which takes less than half the time."""
+        if not self._close_up or not self._solo_frames:
+            return False
+        look = self._close_up.look(scene.picture, self.searched_box)
+        if look.same < 0 or iou(look.box, self.searched_box) < self._settings.refiner.solo_overlap:
+            self._solo_frames = 0
+            return False
+        self._solo_frames -= 1
+        before = self.result.box.centre
+        self._centre = look.box.centre
+        self._refine(scene, look, self.result.score)
+        self._make_patch(scene, before)
+        if self._motion:
+            self._motion.found(self._centre)
+        self._observer.history.see(self.result.box, scene.picture.size)
+        return True
+
     def _predict(self, scene: Scene) -> Array:
         if not self._motion:
             return self._centre
         expected = self._motion.predict(scene, self._coasted + 1)
+        self._observer.history.shift(self._motion.camera)
         if self._motion.camera is None:  # a cut
             self._redetector.reset()
             self._observer.distractors.clear()
@@ -170,13 +220,11 @@ class SiameseTarget:
             self._observer.distractors.shift(self._motion.camera)
         return expected
 
-    def _prior(self, scene: Scene, status: Status) -> Prior:
-        """A target that has only just been lost cannot have gone far, unless it left the frame or there was a cut."""
+    def _prior(self, status: Status) -> Prior:
+        """A target that has only just been lost cannot have gone far, unless there was a cut."""
         decision = self._settings.decision
-        prior = Prior(self._centre, self._size, status.lost, cut=bool(self._motion and self._motion.cut))
+        prior = Prior(self._centre, self._size, status, cut=bool(self._motion and self._motion.cut))
         if not self._motion or prior.cut or not 0 < status.poor_frames < decision.recent_frames:
-            return prior
-        if touches_edge(self.result.box, scene.picture.size):
             return prior
         sizes = decision.reach + (status.poor_frames / decision.reach_frames) ** 2
         return prior._replace(reach=math.sqrt(self._size.prod()) * sizes + self._motion.slack)
@@ -187,7 +235,8 @@ class SiameseTarget:
             self._observer.distractors.clear()
         if not self._settings.redetect:
             return None
-        return self._redetector.search(scene, status, self._prior(scene, status), self.result.box, doubted)
+        last = self.searched_box if self._has_left else self.result.box
+        return self._redetector.search(scene, status, self._prior(status), last, doubted)
 
     def _accept(self, scene: Scene, candidate: Candidate) -> None:
         settings = self._settings
@@ -195,8 +244,10 @@ class SiameseTarget:
         self._adopt(scene, candidate)
         if self._motion:
             self._motion.found(self._centre)
-        if settings.coast and candidate.peak.match > settings.patch.threshold and not self.status.lost:
-            self._patch = Patch(scene.picture, self._centre, self._size, self._centre - before, settings)
+        if self.result.score > settings.refiner.solo_score and candidate.evidence.whereabouts.step < _STEADY_STEP:
+            self._solo_frames = settings.refiner.solo_frames
+        if candidate.peak.match > settings.patch.threshold and not self.status.lost:
+            self._make_patch(scene, before)
         slow = math.dist(self._centre, before) < settings.anchor.slow * math.sqrt(self._size.prod())
         if slow and self._anchor_wait <= 0 and candidate.peak.match > settings.patch.threshold:
             self._make_anchor(scene)
@@ -209,12 +260,21 @@ class SiameseTarget:
 
     def _adopt(self, scene: Scene, candidate: Candidate) -> None:
         """Move to a candidate, and learn from it."""
-        settings = self._settings
-        rate = settings.size_rate * candidate.peak.penalised
-        size = self._size + rate * (settings.size_gain * candidate.box.size - self._size)
-        self._size = clamp(size, self._smallest, scene.picture.size)
-        self._move(scene, candidate.box.centre, with_odds(candidate.score, settings.odds_factor))
-        self._observer.learn(scene, candidate, self._centre, self._size)
+        self._size = self._observer.next_size(self._size, candidate.box.size, candidate.peak)
+        self._centre = candidate.box.centre
+        self._refine(scene, candidate.look, with_odds(candidate.score, self._settings.odds_factor))
+        self._observer.learn(scene, candidate, self.result.box)
+
+    def _refine(self, scene: Scene, look: Look | None, score: float) -> None:
+        """The surer the refiner is of the object and of its box, the larger its say."""
+        settings = self._settings.refiner
+        self.look = look
+        if look:
+            trust = chance(look.same + settings.same_bias) / (1 + (look.spread / settings.largest_spread) ** 2)
+            self._centre = self._centre + trust * settings.centre_weight * (look.box.centre - self._centre)
+            self._size = self._size + trust * settings.size_weight * (look.box.size - self._size)
+        self._size = clamp(self._size, self._smallest, scene.picture.size)
+        self._move(scene, self._centre, score)
 
     def _move(self, scene: Scene, centre: Array, score: float) -> None:
         self._centre = clamp(centre, 0, scene.picture.size)

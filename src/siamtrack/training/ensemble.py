@@ -1,20 +1,22 @@
 """SiamRFL's ensemble training: each stage learns to track alone, and fusions learn only to combine the stages."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
-from siamtrack.core.spec import NetworkSpec
+from siamtrack.core.spec import ModelSpec, NetworkSpec
+from siamtrack.networks.export import save_network
 from siamtrack.networks.fusions import Fusion
 from siamtrack.networks.heads import Output
 from siamtrack.networks.siamese import SiameseNetwork
 from siamtrack.training.losses import OBJECTIVES
 from siamtrack.training.pairs import Pair
 from siamtrack.training.recipe import Loss
+from siamtrack.training.trainee import Trainee
 
 
-class Ensemble(nn.Module):
+class Ensemble(Trainee):
     """A network with its losses. Its heads do not depend on the fusion, so companions' fusions train beside it."""
 
     def __init__(self, network: SiameseNetwork, companions: Mapping[str, NetworkSpec], options: Loss) -> None:
@@ -23,14 +25,19 @@ class Ensemble(nn.Module):
         self.options = options
         self.companions = dict(companions)
         self.fusions = nn.ModuleList(Fusion(spec) for spec in companions.values())
-        self.precision: torch.dtype | None = None  # of the backbone and heads, if not single
+
+    def backbone_layers(self) -> nn.ModuleList:
+        return self.network.backbone.layers
+
+    def heads(self) -> list[nn.Module]:
+        return [self.network.necks, self.network.heads]
 
     def fusion_parameters(self) -> list[nn.Parameter]:
         return [*self.network.fusion.parameters(), *self.fusions.parameters()]
 
-    def forward(self, pairs: Pair) -> tuple[Tensor, Tensor, Tensor]:
-        """The stages' loss (equation 6), the fusions' loss (equation 7), and the IoU of the network's best boxes."""
-        with torch.autocast(pairs.box.device.type, self.precision, enabled=self.precision is not None):
+    def forward(self, pairs: Pair) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss is the stages' (equation 6) and the fusions' (equation 7). The IoU is that of the best boxes."""
+        with self.autocast(pairs.box.device):
             outputs = self.network(pairs.template, pairs.size, pairs.search)
         side = next(iter(outputs.values())).cls.shape[-1]
         objective = OBJECTIVES[self.options.labels](self.options, self.network.coder, side, pairs.box, pairs.present)
@@ -39,7 +46,12 @@ class Ensemble(nn.Module):
         zero = pairs.box.new_zeros(())
         stage_loss = sum(map(objective, outputs.values()), zero) if self.options.ensemble else zero
         fusion_loss = sum((objective(fusion(detached)) for fusion in self.fusions), objective(fused))
-        return stage_loss, fusion_loss, objective.best_overlap(fused)
+        measures = {"stages": stage_loss, "fusion": fusion_loss, "iou": objective.best_overlap(fused)}
+        return stage_loss + fusion_loss, measures
+
+    def save(self, models: Mapping[str, ModelSpec], folder: Path) -> None:
+        for name in models:
+            save_network(self.companion(name) if name in self.companions else self.network, folder / name)
 
     def companion(self, name: str) -> SiameseNetwork:
         """A network with this one's weights and a companion's stages and fusion."""

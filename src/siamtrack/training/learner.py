@@ -10,37 +10,70 @@ import torch
 
 from siamtrack.core.errors import InputError, RunError
 from siamtrack.core.files import write_file
-from siamtrack.core.spec import ModelSpec, NetworkSpec
-from siamtrack.networks.checkpoints import load_weights, read_tensors
+from siamtrack.core.spec import REFINER_WEIGHTS_FILE, SPEC_FILE, ModelSpec, NetworkSpec, to_json
+from siamtrack.networks.checkpoints import load_network, load_refiner, load_weights, read_tensors
 from siamtrack.networks.devices import training_precision
-from siamtrack.networks.export import save_model
+from siamtrack.networks.export import save_network
 from siamtrack.networks.folding import fold_on_each_pass
+from siamtrack.networks.refiner import Refiner
 from siamtrack.networks.siamese import SiameseNetwork
+from siamtrack.training.batches import Batch
 from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.optimizers import Optimizers
-from siamtrack.training.pairs import Pair
 from siamtrack.training.processes import ProcessGroup
 from siamtrack.training.recipe import Recipe
-from siamtrack.zoo import weights_file
+from siamtrack.training.refining import RefinerTrainee
+from siamtrack.training.trainee import Trainee
+from siamtrack.zoo import find_model, weights_file
 
 CHECKPOINT_VERSION = 1
 MOST_BAD_STEPS = 10  # in a row
 
 
-def _with_defaults(identity: dict[str, Any]) -> dict[str, Any]:
-    """A checkpoint's identity, with the fields that have been added since it was saved."""
-    networks = msgspec.convert(identity["networks"], dict[str, NetworkSpec])
+def _comparable(identity: dict[str, Any]) -> dict[str, Any]:
+    """A run's identity with the fields that have been added since, and without those that a release may change."""
+    networks = msgspec.to_builtins(msgspec.convert(identity["networks"], dict[str, NetworkSpec]))
+    for network in networks.values():  # no weight depends on these
+        del network["search_size"], network["longest_shape"]
     recipe = msgspec.convert({key: identity[key] for key in identity.keys() & Recipe.__struct_fields__}, Recipe)
-    return {**identity, **msgspec.to_builtins(recipe), "networks": msgspec.to_builtins(networks)}
+    return {**identity, **msgspec.to_builtins(recipe), "networks": networks}
 
 
-def starting_network(recipe: Recipe, spec: NetworkSpec) -> SiameseNetwork:
-    """The network before a run's first step."""
-    torch.manual_seed(recipe.seed)
-    network = SiameseNetwork(spec, pretrained=not recipe.weights)
-    if recipe.weights:
-        load_weights(network, weights_file(recipe.weights), any_fusion=True)
+def _new_refiner(recipe: Recipe, spec: ModelSpec, fresh: bool) -> Refiner:
+    """It starts from the refiner beside the recipe's weights or, if there is none, from their backbone."""
+    assert spec.refiner
+    network = Refiner(spec.refiner)
+    if fresh:
+        weights = weights_file(recipe.weights)
+        if weights.with_name(REFINER_WEIGHTS_FILE).is_file():
+            load_refiner(network, weights.with_name(REFINER_WEIGHTS_FILE))
+        else:
+            network.backbone.load_state_dict(load_network(spec.network, weights).backbone.state_dict())
     return network
+
+
+def new_trainee(recipe: Recipe, models: Mapping[str, ModelSpec], fresh: bool = True) -> Trainee:
+    """As it is before a run's first step. Unless it is `fresh`, its weights are left for a checkpoint to set."""
+    torch.manual_seed(recipe.seed)
+    main, *companions = models
+    if recipe.parts == "refiner":
+        return RefinerTrainee(_new_refiner(recipe, models[main], fresh))
+    network = SiameseNetwork(models[main].network, pretrained=fresh and not recipe.weights)
+    if fresh and recipe.weights:
+        load_weights(network, weights_file(recipe.weights), any_fusion=True)
+    return Ensemble(network, {name: models[name].network for name in companions}, recipe.loss)
+
+
+def save_models(trainee: Trainee, recipe: Recipe, models: Mapping[str, ModelSpec], folder: Path) -> None:
+    """Each model is whole: the network that the run does not train is copied."""
+    trainee.save(models, folder)
+    for name, spec in models.items():
+        source = find_model(name if name in recipe.companions else recipe.model)
+        if recipe.parts == "refiner":
+            save_network(load_network(spec.network, weights_file(recipe.weights)), folder / name)
+        elif spec.refiner:
+            source.copy_refiner(folder / name)
+        write_file(folder / name / SPEC_FILE, to_json(spec))
 
 
 class Learner:
@@ -62,29 +95,27 @@ class Learner:
         self._identity = {**fields, "networks": msgspec.to_builtins(networks), "training data": data}
 
         fresh = not checkpoint.exists()
-        main, *companions = networks
-        network = starting_network(recipe, networks[main]) if fresh else SiameseNetwork(networks[main])
-        fold_on_each_pass(network)
-        self.ensemble = Ensemble(network, {name: networks[name] for name in companions}, recipe.loss)
-        self.ensemble.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.ensemble.precision = training_precision(group.device)
-        self.optimizers = Optimizers(self.ensemble, recipe)
-        self._shared: torch.nn.Module = self.ensemble
+        self.trainee = new_trainee(recipe, models, fresh)
+        fold_on_each_pass(self.trainee)
+        self.trainee.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.trainee.precision = training_precision(group.device)
+        self.optimizers = Optimizers(self.trainee, recipe)
+        self._shared: torch.nn.Module = self.trainee
         if not fresh:
             self._restore(read_tensors(checkpoint))
 
-    def learn(self, pairs: Pair) -> dict[str, float] | None:
+    def learn(self, batch: Batch) -> dict[str, float] | None:
         """Take one step and return its measures, or None if it was skipped as not finite."""
         if self.optimizers.prepare(self.step):
-            self._shared = self.group.share(self.ensemble)
+            self._shared = self.group.share(self.trainee)
         torch.manual_seed(hash((self.recipe.seed, self.step, self.group.rank)))  # for the sampling of labels
         statistics = [(buffer, buffer.clone()) for buffer in self.optimizers.live_statistics]
-        stage_loss, fusion_loss, overlap = self._shared(pairs)
-        (stage_loss + fusion_loss).backward()
+        loss, measures = self._shared(batch)
+        loss.backward()
         self.step += 1
         if self.optimizers.step():
             self.bad_streak = 0
-            return {"stages": stage_loss.item(), "fusion": fusion_loss.item(), "iou": overlap.item()}
+            return {name: value.item() for name, value in measures.items()}
         for buffer, before in statistics:
             buffer.copy_(before)
         self.skipped += 1
@@ -102,7 +133,7 @@ class Learner:
             "identity": self._identity,
             "step": self.step,
             "skipped": self.skipped,
-            "ensemble": self.ensemble.state_dict(),
+            "ensemble": self.trainee.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers.all],
         }
         file = io.BytesIO()  # given a path, PyTorch hides why a write failed
@@ -112,18 +143,13 @@ class Learner:
     def _restore(self, state: Any) -> None:
         if not isinstance(state, dict) or state.get("version") != CHECKPOINT_VERSION:
             raise InputError(f"{self.checkpoint} is not a version {CHECKPOINT_VERSION} training checkpoint")
-        saved = _with_defaults(state["identity"])
-        if differing := [key for key, value in self._identity.items() if saved.get(key) != value]:
+        saved = _comparable(state["identity"])
+        if differing := [key for key, value in _comparable(self._identity).items() if saved.get(key) != value]:
             raise InputError(
                 f"{self.checkpoint} is from a run that differs in {', '.join(differing)}: choose another output folder"
             )
         self.step = state["step"]
         self.skipped = state["skipped"]
-        self.ensemble.load_state_dict(state["ensemble"])
+        self.trainee.load_state_dict(state["ensemble"])
         for optimizer, own in zip(self.optimizers.all, state["optimizers"], strict=True):
             optimizer.load_state_dict(own)
-
-    def save_models(self, folder: Path) -> None:
-        for name, model in self.models.items():
-            network = self.ensemble.companion(name) if name in self.ensemble.companions else self.ensemble.network
-            save_model(network, model.settings, folder / name)

@@ -20,7 +20,7 @@ def overlap(first: Tensor, second: Tensor, smoothing: float = 0.0) -> Tensor:
     return (shared + smoothing) / (union + smoothing)
 
 
-def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp(min=1e-6)
 
 
@@ -48,7 +48,7 @@ class Objective:
         """The mean IoU of the top-scoring boxes, to watch while training."""
         best = self.coder.logits(output).flatten(1).argmax(1, keepdim=True)
         overlaps = overlap(self.coder.decode(output), self.boxes).flatten(1).gather(1, best)
-        return _weighted_mean(overlaps.flatten(), self.present.flatten())
+        return weighted_mean(overlaps.flatten(), self.present.flatten())
 
 
 class GaussianObjective(Objective):
@@ -73,7 +73,7 @@ class GaussianObjective(Objective):
         entropy = functional.binary_cross_entropy_with_logits(logits, label, reduction="none")
         scale = self.boxes[..., 2:].mean(-1)
         error = (boxes - self.boxes).abs().sum(-1) / scale
-        box_loss = _weighted_mean(2 * (1 - overlaps) + error, self.near.expand_as(error))
+        box_loss = weighted_mean(2 * (1 - overlaps) + error, self.near.expand_as(error))
         return (focus * entropy).sum() / len(logits) + self.options.box_weight * box_loss
 
 
@@ -98,8 +98,8 @@ class _SampledObjective(Objective):
 
     def __call__(self, output: Output) -> Tensor:
         logits = self.coder.logits(output)
-        missed = _weighted_mean(functional.softplus(-logits), self.positive)
-        mistaken = _weighted_mean(functional.softplus(logits), self.negative)
+        missed = weighted_mean(functional.softplus(-logits), self.positive)
+        mistaken = weighted_mean(functional.softplus(logits), self.negative)
         return (missed + mistaken) / 2 + self.options.box_weight * self.box_loss(output)
 
 
@@ -128,7 +128,7 @@ class EllipseObjective(_SampledObjective):
         self.sample(radius < 0.5, radius > 1, radius < 0.5)
 
     def box_loss(self, output: Output) -> Tensor:
-        return _weighted_mean(1 - overlap(self.coder.decode(output), self.boxes, smoothing=1), self.positive)
+        return weighted_mean(1 - overlap(self.coder.decode(output), self.boxes, smoothing=1), self.positive)
 
 
 OBJECTIVES = {"gaussian": GaussianObjective, "anchor": AnchorObjective, "ellipse": EllipseObjective}

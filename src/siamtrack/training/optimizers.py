@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from siamtrack.training.ensemble import Ensemble
 from siamtrack.training.recipe import Optimizer, Recipe
+from siamtrack.training.trainee import Trainee
 
 
 def rate_at(options: Optimizer, progress: float) -> float:
@@ -37,15 +37,14 @@ class Optimizers:
     unfreezing.
     """
 
-    def __init__(self, ensemble: Ensemble, recipe: Recipe) -> None:
-        self.ensemble = ensemble
+    def __init__(self, trainee: Trainee, recipe: Recipe) -> None:
+        self.trainee = trainee
         self.recipe = recipe
         self.options = recipe.optimizer
-        network = ensemble.network
-        everything = recipe.parts == "all"
-        self.unfreezing = network.backbone.layers[self.options.frozen_layers :] if everything else nn.ModuleList()
-        self.heads = nn.ModuleList([network.necks, network.heads] if everything else [])
-        fusion = ensemble.fusion_parameters()
+        everything = recipe.parts != "fusion"
+        self.unfreezing = trainee.backbone_layers()[self.options.frozen_layers :] if everything else nn.ModuleList()
+        self.heads = nn.ModuleList(trainee.heads() if everything else [])
+        fusion = trainee.fusion_parameters()
         siamese = [
             (list(self.heads.parameters()), 1.0),
             (list(self.unfreezing.parameters()), self.options.backbone_rate),
@@ -82,12 +81,12 @@ class Optimizers:
         if unfrozen == self.unfrozen:
             return False
         self.unfrozen = unfrozen
-        self.ensemble.eval().requires_grad_(False)
+        self.trainee.eval().requires_grad_(False)
         self.heads.train().requires_grad_(True)
         self.unfreezing.train(unfrozen and self.options.backbone_statistics).requires_grad_(unfrozen)
-        for parameter in self.ensemble.fusion_parameters():
+        for parameter in self.trainee.fusion_parameters():
             parameter.requires_grad_(True)
-        training = (module for module in self.ensemble.modules() if module.training)
+        training = (module for module in self.trainee.modules() if module.training)
         self.live_statistics = [buffer for module in training for buffer in module.buffers(recurse=False)]
         return True
 

@@ -37,13 +37,17 @@ class Augmentation(Config, frozen=True):
     part: Share = 0.06
     margin: Share = 0.0  # stills whose box is drawn loosely or tightly, alike in both crops
     paste: Share = 0.5
+    video_paste: Share = 0.0  # the same for objects in videos, where both frames have an outline
+    rod: Share = 0.0  # thin strips in place of an object
     fill: Share = 0.85  # stills that are padded with another picture and not a flat colour
     distractor: Share = 0.6
     twin: Share = 0.2  # of the distractors: the target itself in other colours, if it has an outline
+    neighbour: Share = 0.0  # of the distractors, and twice that of the impostors: an object from the target's picture
     occluder: Share = 0.25
     bars: Share = 0.0  # strips across the target, as posts, branches and fences make
     negative: Share = 0.1
     empty: Share = 0.0  # pairs whose search crop shows some other place, or the target wholly hidden
+    leaving: Share = 0.0  # pairs in which the frame's edge cuts the target, or has left it outside
     shade: Share = 0.0  # uneven light
     colour: Weight = 1.0
     grey: Share = 0.1
@@ -86,9 +90,10 @@ class Recipe(Config, frozen=True):
     settings: dict[str, Any] = field(default_factory=dict)  # and to its settings
     companions: tuple[str, ...] = ()  # models that share its heads and get their fusions from the same run
     weights: str = ""  # the model or checkpoint to start from; if none, the backbone starts from ImageNet's
-    parts: Literal["all", "fusion"] = "all"
+    parts: Literal["all", "fusion", "refiner"] = "all"
     steps: Count = 1000
     batch: Annotated[int, Meta(ge=2)] = 32  # pairs in a step, over all processes
+    search_sizes: tuple[Annotated[int, Meta(ge=112, le=512)], ...] = ()  # that steps take in turn, if not the network's
     seed: Natural = 0
     data: tuple[Source, ...] = ()  # if none are listed, what the data folder holds is used
     video_share: Share = 0.18  # of the pairs, if no data is listed and the folder holds both videos and stills
@@ -132,9 +137,11 @@ def check_recipe(recipe: Recipe, networks: list[NetworkSpec]) -> None:
         raise InputError("training only the fusion needs weights to start from: pass --weights")
     if recipe.parts == "fusion" and all(each.fusion == "mean" or len(each.head_stages) == 1 for each in networks):
         raise InputError("this network's fusion has nothing to train")
+    if recipe.parts == "refiner" and (companions or not recipe.weights):
+        raise InputError("a refiner is trained for one model that has weights, without companions")
     if companions and not recipe.loss.ensemble:
         raise InputError("companions need ensemble training, since otherwise the heads depend on the main fusion")
-    own = ("fusion", "fusion_width", "features", "deepest_only") + (() if main.cascade else ("stages",))
+    own = ("fusion", "fusion_width", "features", "deepest_only", "search_size") + (() if main.cascade else ("stages",))
     for each in companions:
         if replace(each, **{key: getattr(main, key) for key in own}) != main or set(each.stages) - set(main.stages):
             raise InputError(f"a companion's network may differ from the main one only in {', '.join(own)}")

@@ -21,6 +21,7 @@ from siamtrack.datasets.videos import labelled_sources, read_videos
 from siamtrack.datasets.youtube_bb import read_youtube_bb
 from siamtrack.media.folders import list_files
 from siamtrack.training.corpus import Subset
+from siamtrack.training.outlines import with_outlines
 from siamtrack.training.recipe import Recipe, Source
 
 logger = logging.getLogger(__name__)
@@ -62,7 +63,8 @@ def drop_bad_boxes(scenes: list[Scene]) -> tuple[list[Scene], int]:
                 tracks.append(track)
             elif good.any():
                 pictures = list(compress(track.pictures, good))
-                tracks.append(replace(track, pictures=pictures, boxes=track.boxes[good]))
+                outlines = list(compress(track.outlines, good))
+                tracks.append(replace(track, pictures=pictures, boxes=track.boxes[good], outlines=outlines))
         if tracks:
             kept.append(tracks)
     return kept, bad
@@ -100,6 +102,6 @@ def load_subsets(recipe: Recipe, folder: Path, cache: Path) -> list[Subset]:
         scenes, bad = drop_bad_boxes([scene for path in paths for scene in _READERS[source.layout](path, cache)])
         if not scenes:
             raise InputError(f"{', '.join(map(str, paths))}: no usable boxes ({bad} were bad)")
-        subsets.append(Subset(source.path, scenes, source.weight, source.frame_range))
+        subsets.append(Subset(source.path, with_outlines(scenes, folder), source.weight, source.frame_range))
         logger.info("%s, %d bad boxes dropped", subsets[-1].summary(), bad)
     return subsets

@@ -15,14 +15,12 @@ import torch
 from tqdm import tqdm
 
 from siamtrack.core.errors import InputError, RunError
-from siamtrack.core.spec import ModelSpec, changed
-from siamtrack.networks.export import save_model
-from siamtrack.training.batches import Batches
+from siamtrack.core.spec import ModelSpec, RefinerSpec, changed
+from siamtrack.training.batches import Batch, Batches
 from siamtrack.training.corpus import Corpus
-from siamtrack.training.learner import Learner, starting_network
+from siamtrack.training.learner import Learner, new_trainee, save_models
 from siamtrack.training.log import Log, open_log
 from siamtrack.training.optimizers import rate_at
-from siamtrack.training.pairs import Pair
 from siamtrack.training.processes import join_group
 from siamtrack.training.recipe import Recipe, check_recipe
 from siamtrack.training.sources import load_subsets
@@ -51,9 +49,10 @@ def recipe_models(recipe: Recipe) -> dict[str, ModelSpec]:
         branch = main.spec.segmenter.siamese
         raise InputError(f"the segmenter of {main.name} cannot be trained: train its Siamese branch, {branch}")
     network = changed(main.spec.network, recipe.network, "the recipe's [network]")
-    settings = changed(main.spec.settings, recipe.settings, "the recipe's [settings]")
+    settings = main.with_settings(recipe.settings).spec.settings
     companions = {model.name: model.spec for model in map(find_model, recipe.companions) if model.name != main.name}
-    return {main.name: ModelSpec(network=network, settings=settings), **companions}
+    refiner = main.spec.refiner or (RefinerSpec() if recipe.parts == "refiner" else None)
+    return {main.name: ModelSpec(network=network, refiner=refiner, settings=settings), **companions}
 
 
 @contextmanager
@@ -86,14 +85,13 @@ class _Supervisor:
 
     def _score_start(self) -> None:
         """The starting weights are loaded afresh, since a resumed run no longer holds them."""
-        main = self._learner.models[self._name]
+        models = self._learner.models
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, self._name)
-            save_model(starting_network(self._recipe, main.network), main.settings, folder)
-            self._score(folder, 0)
+            save_models(new_trainee(self._recipe, models), self._recipe, models, Path(scratch))
+            self._score(Path(scratch, self._name), 0)
 
     def _save_and_score(self) -> None:
-        self._learner.save_models(self._models)
+        save_models(self._learner.trainee, self._recipe, self._learner.models, self._models)
         self._score(self._models / self._name, self._learner.step)
 
     def _means(self) -> dict[str, float]:
@@ -105,7 +103,7 @@ class _Supervisor:
         for key, value in {**self._means(), "rate": rate}.items():
             self._log.add(f"train/{key}", value, step)
 
-    def run(self, stream: Iterator[Pair], checkpoint_seconds: float) -> None:
+    def run(self, stream: Iterator[Batch], checkpoint_seconds: float) -> None:
         learner = self._learner
         steps = self._recipe.steps
         learner.save_checkpoint()
@@ -129,7 +127,8 @@ class _Supervisor:
                 learner.save_checkpoint()
                 saved = time.monotonic()
                 if bar.disable:
-                    logger.info("step %d of %d: IoU %.3f", step, steps, self._means()["iou"])
+                    means = ", ".join(f"{name} {value:.3f}" for name, value in self._means().items())
+                    logger.info("step %d of %d: %s", step, steps, means)
         learner.save_checkpoint()
         self._save_and_score()
         if learner.skipped:
@@ -163,7 +162,7 @@ def train(
             subsets = load_subsets(recipe, data, run / "frames")
             summary = "; ".join(subset.summary() for subset in subsets)
             learner = Learner(recipe, models, summary, run / "checkpoint.pt", group)
-        batches = Batches(Corpus(subsets), main.network, recipe, group.rank, group.size)
+        batches = Batches(Corpus(subsets), main, recipe, group.rank, group.size)
         stream = batches.stream(learner.step, resources.loaders, group.device)
         if not group.is_main:
             for pairs in stream:

@@ -17,7 +17,7 @@ from siamtrack.media.footage import Frame
 from siamtrack.tracker import MOST_TARGETS, MultiTracker
 
 SAVE_SECONDS = 0.08
-RESUME_SCORE = 0.95  # of a row from which tracking that was stopped may carry on
+RESUME_SCORE = 0.9  # of a row from which tracking that was stopped may carry on
 
 
 class _Stopped(Exception):

@@ -10,8 +10,12 @@ from typing import Any
 import msgspec
 
 from siamtrack.core.errors import InputError, needs_extra
+from siamtrack.core.files import write_file
+from siamtrack.core.migrations import current_model, current_settings
 from siamtrack.core.spec import (
     GRAPHS,
+    REFINER_FILES,
+    REFINER_GRAPH,
     SEGMENTER_GRAPHS,
     SEGMENTER_WEIGHTS_FILE,
     SPEC_FILE,
@@ -24,6 +28,7 @@ from siamtrack.core.spec import (
 )
 from siamtrack.engines import Engine
 from siamtrack.engines.onnx import OnnxEngine
+from siamtrack.engines.refiner import RefinerEngine
 from siamtrack.segmenter.model import Segmenter
 from siamtrack.segmenter.steps import OnnxSteps, Steps
 from siamtrack.zoo.hub import checked_copy, published_weights
@@ -78,7 +83,10 @@ class Model:
         """This model with some settings changed, from a mapping or a TOML or JSON file."""
         changes = settings if isinstance(settings, Mapping) else read_table(Path(settings))
         origin = "settings" if isinstance(settings, Mapping) else settings
-        merged: Settings = changed(self.spec.settings, changes, origin)
+        changes = current_settings(changes, origin)
+        # A judge's weights only make sense together.
+        kept = msgspec.structs.replace(self.spec.settings, judge={}) if "judge" in changes else self.spec.settings
+        merged: Settings = changed(kept, changes, origin)
         return replace(self, spec=msgspec.structs.replace(self.spec, settings=merged))
 
     def with_weights(self, weights: Name) -> "Model":
@@ -110,6 +118,14 @@ class Model:
             raise InputError(f"model {self.name} comes without weights: {advice}")
         return model.weights or model.folder / WEIGHTS_FILE
 
+    def refiner_file(self, name: str) -> Path:
+        """The shipped models share one refiner, which lies in base's folder."""
+        return (SHIPPED / "base" if self.folder.parent == SHIPPED else self.folder) / name
+
+    def copy_refiner(self, folder: Path) -> None:
+        for name in REFINER_FILES:
+            write_file(folder / name, self.refiner_file(name).read_bytes())
+
     def segmenter_weights(self) -> Path:
         """The published file, which is downloaded if need be."""
         assert self.spec.segmenter
@@ -121,7 +137,8 @@ class Model:
         """Changes whenever the weights or the settings do."""
         digest = hashlib.sha256(to_json(self.spec))
         segmenter_graphs = [self.folder / name for name in SEGMENTER_GRAPHS.values()] if self.spec.segmenter else []
-        for path in self.files(device) + segmenter_graphs:
+        refiner_graph = [self.refiner_file(REFINER_GRAPH)] if self.spec.refiner else []
+        for path in self.files(device) + segmenter_graphs + refiner_graph:
             digest.update(path.read_bytes())
         return digest.hexdigest()
 
@@ -136,6 +153,9 @@ class Model:
         checked = checked_device(device)
         kind = TorchEngine if checked.type == "cpu" else CudaEngine
         return kind(self.spec.network, files[0].absolute(), threads, checked)
+
+    def refiner(self) -> RefinerEngine | None:
+        return RefinerEngine(self.refiner_file(REFINER_GRAPH).absolute()) if self.spec.refiner else None
 
     def segmenter(self, threads: int, device: str) -> Segmenter | None:
         if not self.spec.segmenter:
@@ -157,7 +177,7 @@ def _read_model(name: Name) -> Model:
     path = folder / SPEC_FILE
     if not path.is_file():
         raise InputError(f"unknown model {str(name)!r}: give a model's folder or one of {', '.join(model_names())}")
-    return Model(folder, changed(ModelSpec(), read_table(path), path))
+    return Model(folder, changed(ModelSpec(), current_model(read_table(path), path), path))
 
 
 def find_model(

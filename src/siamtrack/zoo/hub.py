@@ -10,6 +10,7 @@ from pathlib import Path
 from siamtrack.core.errors import InputError, reason
 from siamtrack.core.spec import SEGMENTER_WEIGHTS_FILE, SegmenterSpec
 
+# This also covers timm, which fetches ImageNet weights through the same client when training starts from none.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ def _fingerprint(model: Model, device: str) -> str:
 class PortableModel:
     place: Name
     weights: Path | None
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Any] = field(hash=False)
     device: str
     fingerprint: str  # equal only where the boxes would be
 

@@ -40,6 +40,8 @@ def search_space(model: ModelSpec) -> dict[str, tuple[float, float]]:
         space |= {"online_weight": (0.1, 0.95), "online_rate": (0.005, 0.2)}
     if settings.template_update == "gated":
         space |= {"template_threshold": (0.3, 0.9), "template_rate": (0.02, 0.6)}
+    if model.refiner and settings.refiner.boxes:
+        space |= {"refiner.centre_weight": (0.1, 1.0), "refiner.size_weight": (0.1, 1.0)}
     if model.segmenter:
         space |= {
             "segmenter.box_weight": (0.3, 1.0),

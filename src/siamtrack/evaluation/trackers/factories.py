@@ -55,7 +55,7 @@ def model_factory(
     model = find_model(name, weights, settings)
     if model.spec.segmenter:
         model.segmenter_weights()  # one download, before the workers start
-    elif masks:
+    if masks and not model.spec.gives_masks:
         raise InputError(f"model {model.name} gives no masks to score")
     portable = PortableModel.of(model, device)
     fingerprint = portable.fingerprint
