@@ -24,9 +24,8 @@ def heatmaps_command(source: Path, box: str, frames: tuple[int, ...], output: Pa
     from siamtrack.evaluation.reports.heatmaps import write_heatmaps  # Matplotlib is slow to import
 
     model = find_model(values.pop("model"), values.pop("weights"), values.pop("settings"))
-    tracker = Tracker(
-        model, settings={"coast": 0, "hold": False, "refiner": {"solo_frames": 0}}, **values
-    )  # so that the network sees every frame
+    every_frame = {"coast": 0, "hold": False, "refiner": {"solo_frames": 0}}  # gets a pass of the network
+    tracker = Tracker(model, settings=every_frame, **values)
     write_heatmaps(tracker, open_footage(source), parse_box(box), list(frames), output)
 
 
