@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from siamtrack.cli import options
-from siamtrack.core.errors import RunError, listed
-from siamtrack.core.files import check_writable
+from siamtrack.core.errors import InputError, RunError, listed
 from siamtrack.core.pool import open_pool
 from siamtrack.labelling.clips import FEWEST_FRAMES
 from siamtrack.zoo import find_model
@@ -73,7 +72,8 @@ def outline_command(
     from siamtrack.training.recipe import load_recipe
 
     wanted = load_recipe(recipe)
-    check_writable(data / FILE)
+    if not data.is_dir():
+        raise InputError(f"the data folder {data} does not exist")
     teacher = _teacher(weights, device)
     with open_pool(workers, scheduler, device) as pool:
         counts = outline_data(wanted, data, teacher, pool)

@@ -1,4 +1,4 @@
-"""All that is known of a candidate, as the numbers from which its score is worked out. Each is bounded."""
+"""All that is known of a candidate, as the numbers from which its score is worked out."""
 
 import math
 from typing import NamedTuple
@@ -53,16 +53,16 @@ class Search(NamedTuple):
 class Past(NamedTuple):
     """How the boxes that were accepted have looked. A swap with a look-alike shows here for long after."""
 
-    usual_siamese: float
-    usual_online: float
-    usual_first_online: float
-    usual_same: float
-    recent_siamese: float
-    recent_first_online: float
-    recent_same: float
-    setback: float  # how far the match has lately fallen
-    crowding: float  # how good the runners-up have lately been
-    jump: float  # how far the box has lately leapt
+    usual_siamese: float = 1.0  # this and the next six are running averages, which start at a good match's values
+    usual_online: float = 0.5
+    usual_first_online: float = 0.7
+    usual_same: float = 2.0
+    recent_siamese: float = 1.0
+    recent_first_online: float = 0.7
+    recent_same: float = 2.0
+    setback: float = 0.0  # how far the match has lately fallen
+    crowding: float = 0.0  # how good the runners-up have lately been
+    jump: float = 0.0  # how far the box has lately leapt
 
 
 class Evidence(NamedTuple):

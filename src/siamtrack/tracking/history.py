@@ -7,6 +7,7 @@ from siamtrack.tracking.evidence import Evidence, Past, margin
 
 _EDGE = 0.1  # in sizes of the target: the margin under which its box may be cut
 _EDGE_RATE = 0.02  # at which its whole size is forgotten while it stays there
+_FIRST_MATCH = 0.85  # that is expected before there is any
 _USUAL_RATE = 0.03
 _RECENT_RATE = 0.25
 _FADING = 0.985  # of a setback, a crowd or a jump, in each pass
@@ -18,8 +19,8 @@ def _toward(average: float, value: float, rate: float) -> float:
 
 class History:
     def __init__(self, box: Box, bounds: tuple[int, int]) -> None:
-        self.past = Past(1.0, 0.5, 0.7, 2.0, 1.0, 0.7, 2.0, 0.0, 0.0, 0.0)
-        self.recent_match = 0.85
+        self.past = Past()
+        self.recent_match = _FIRST_MATCH
         self._accepted = 1  # the starting values count as one candidate
         self._whole_size = box.size
         self.see(box, bounds)

@@ -88,9 +88,10 @@ class Observer:
         centre = query.centre + peak.centre / query.zoom
         size = peak.size / query.zoom
         box = Box.around(centre, size)
-        unexpected = query.centre is not prior.centre
+        unexpected = math.dist(query.centre, prior.centre) > 0
         look = None
-        if self._close_up and (windowed or not unexpected) and peak.siamese > self._settings.refiner.least_score:
+        is_sweep = unexpected and not windowed  # whose candidates get a look only when they are confirmed
+        if self._close_up and not is_sweep and peak.siamese > self._settings.refiner.least_score:
             look = self._close_up.look(scene.picture, Box.around(centre, self.next_size(query.size, size, peak)))
         colours = box_palette(scene.picture, centre, size)
         whereabouts = self._whereabouts(box, prior, scene.picture.size)

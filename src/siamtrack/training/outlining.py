@@ -81,7 +81,7 @@ def _outline_scene(scene: Scene, model: PortableModel) -> list[Outlines]:
 
 def outline_data(recipe: Recipe, folder: Path, model: PortableModel, pool: Executor | None = None) -> OutlineCounts:
     """Outline what a recipe would train on. What has been done is skipped, and a part is as good as any other."""
-    with tempfile.TemporaryDirectory() as frames:
+    with tempfile.TemporaryDirectory(prefix=".frames-", dir=folder) as frames:  # where a cluster's workers see them
         scenes = [scene for subset in load_subsets(recipe, folder, Path(frames)) for scene in subset.scenes]
         scenes = [bare for scene in scenes if (bare := [track for track in scene if not track.outlines])]
         order = np.random.default_rng(0).permutation(len(scenes)).tolist()
