@@ -98,10 +98,10 @@ def clamp(values: Array, low: ArrayLike, high: ArrayLike) -> Array:
     return np.minimum(np.maximum(values, low), high)
 
 
-def touches_edge(box: Box, size: tuple[int, int], margin: float = 0.0) -> bool:
-    """Whether a box reaches a side of a frame of this size, or comes within `margin` of its own size of one."""
+def edge_margin(box: Box, size: tuple[int, int]) -> float:
+    """From a box to the nearest side of a frame of this size, in the box's own sizes. It is negative past that side."""
     x, y, w, h = box
-    return min(x / w, y / h, (size[0] - x - w) / w, (size[1] - y - h) / h) <= margin
+    return min(x / w, y / h, (size[0] - x - w) / w, (size[1] - y - h) / h)
 
 
 def carried(box: Box, before: Box, after: Box) -> Box:

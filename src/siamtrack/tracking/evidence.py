@@ -90,8 +90,3 @@ def distance(first: Array, second: Array, size: Array) -> float:
 
 def change(before: float, after: float) -> float:
     return min(abs(math.log(after / before)), 2.0)
-
-
-def margin(box: Box, size: tuple[int, int]) -> float:
-    x, y, w, h = box
-    return min(max(min(x / w, y / h, (size[0] - x - w) / w, (size[1] - y - h) / h), -2.0), 1.0)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box
-from siamtrack.tracking.evidence import Evidence, Past, margin
+from siamtrack.core.geometry import Array, Box, edge_margin
+from siamtrack.tracking.evidence import Evidence, Past
 
 _EDGE = 0.1  # in sizes of the target: the margin under which its box may be cut
 _EDGE_RATE = 0.02  # at which its whole size is forgotten while it stays there
@@ -27,7 +27,7 @@ class History:
 
     def see(self, box: Box, bounds: tuple[int, int]) -> None:
         """The target has been seen in this box. If the frame's edge cuts that, the target goes on beyond it."""
-        self.at_edge = margin(box, bounds) < _EDGE
+        self.at_edge = edge_margin(box, bounds) < _EDGE
         if self.at_edge:
             size = np.maximum(box.size, self._whole_size)
             outward = np.sign(box.centre - np.divide(bounds, 2))

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, carried, iou, touches_edge
+from siamtrack.core.geometry import Array, Box, carried, edge_margin, iou
 from siamtrack.core.masks import Mask
 from siamtrack.imaging.matching import Pattern
 from siamtrack.imaging.picture import Picture
@@ -131,7 +131,7 @@ class MaskBranch:
         """The two branches' log odds are added. It takes more to find a target again than to keep it."""
         if seen.box is None and proposal.lost:
             return False
-        just_left = seen.box is None and self._sure and touches_edge(self.result.box, picture.size, margin=0.1)
+        just_left = seen.box is None and self._sure and edge_margin(self.result.box, picture.size) <= 0.1
         needed = self._settings.resume_odds if self.result.lost or just_left else self._settings.keep_odds
         return self._presence + log_odds(proposal.score) > needed
 

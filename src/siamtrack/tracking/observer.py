@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Array, Box, edge_margin
 from siamtrack.core.spec import ModelSpec
 from siamtrack.engines import Engine, Query, Response
 from siamtrack.tracking.appearance import Appearance
@@ -21,7 +21,6 @@ from siamtrack.tracking.evidence import (
     change,
     distance,
     log_odds,
-    margin,
 )
 from siamtrack.tracking.history import History
 from siamtrack.tracking.peaks import Peak, find_peak
@@ -135,7 +134,7 @@ class Observer:
             step=distance(box.centre, prior.centre, prior.size),
             growth=change(width * height, box.w * box.h),
             reshaping=change(width / height, box.w / box.h),
-            outside=max(-margin(self.history.last_box, bounds), 0) if prior.status.lost else 0,
+            outside=min(max(-edge_margin(self.history.last_box, bounds), 0), 2.0) if prior.status.lost else 0,
         )
 
     def _search(self, query: Query, prior: Prior, looks: Looks, unexpected: bool) -> Search:

@@ -44,11 +44,6 @@ def contour_of(subject: Subject) -> Array:
     return box.centre + shape * box.size
 
 
-def bounds_of(points: Array) -> Box:
-    low = points.min(0)
-    return Box(*low.tolist(), *(points.max(0) - low).tolist())
-
-
 def _filled(polygon: Array, shape: tuple[int, ...]) -> Array:
     mask = np.zeros(shape, np.float32)
     cv2.fillPoly(mask, [((polygon - 0.5) * 16).astype(np.int32)], (1.0,), shift=4)

@@ -7,8 +7,9 @@ import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image, context_zoom
 from siamtrack.core.spec import NetworkSpec
+from siamtrack.formats.polygons import bounds
 from siamtrack.training.corpus import Corpus
-from siamtrack.training.painting import CORNERS, bounds_of
+from siamtrack.training.painting import CORNERS
 from siamtrack.training.recipe import Augmentation
 from siamtrack.training.staging import Shot, Stage, Take
 
@@ -88,7 +89,7 @@ class PairMaker:
         shot = self._search(replace(take, subject=other, style=style), twins=False)
         if neighbour and style == "whole":
             box = take.subject.box
-            stage.cover(shot.canvas, bounds_of(shot.place.of(box[:2] + CORNERS * box.size)))
+            stage.cover(shot.canvas, bounds(shot.place.of(box[:2] + CORNERS * box.size)))
         return shot
 
     def _without(self, take: Take) -> Image:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from siamtrack.core.geometry import Array, Box, Image, context_size, iou, linear_map, mean_colour
+from siamtrack.formats.polygons import bounds
 from siamtrack.training import photometry
 from siamtrack.training.corpus import Corpus, Drawn, Subject, outlined_views
-from siamtrack.training.painting import CORNERS, Canvas, Place, Style, bounds_of, contour_of
+from siamtrack.training.painting import CORNERS, Canvas, Place, Style, contour_of
 from siamtrack.training.recipe import Augmentation
 
 Framing = Callable[[Array], tuple[Array, Array]]  # from an object's size: each axis's zoom, and its centre in the crop
@@ -151,11 +152,11 @@ class Stage:
         options = self.options
         subject = take.subject
         contour = contour_of(subject)
-        posed = bounds_of((contour - subject.box.centre) @ take.pose.T)
+        posed = bounds((contour - subject.box.centre) @ take.pose.T)
         zoom, centre = framing(posed.size)
         place = Place(zoom[:, None] * take.pose, subject.box.centre, centre - zoom * posed.centre)
         contour = place.of(contour)
-        box = bounds_of(contour)
+        box = bounds(contour)
         lens = zoom / np.sqrt(zoom.prod())  # how the crop is squashed
         if take.scenery:
             canvas = self.backdrop(take.scenery, side, lens * np.sqrt(box.w * box.h) / 48)
@@ -174,7 +175,7 @@ class Stage:
             self._add_distractors(canvas, take, box, lens, (0.75, 1.2), twins)
         self._occlude(canvas, box, lens, harshness)
         if take.still and self.chance(options.warp * harshness):
-            box = bounds_of(canvas.bend(self.rng, contour))
+            box = bounds(canvas.bend(self.rng, contour))
         return Shot(canvas, box, place)
 
     def _paste(self, canvas: Canvas, subject: Subject, pose: Array, context: float, lens: Array, centre: Array) -> None:
@@ -216,7 +217,7 @@ class Stage:
         edge = round(box.centre[axis] + (seen - 0.5) * box.size[axis] * (1 if beyond else -1))
         canvas.end_frame(axis, edge, beyond, np.clip(self.rng.normal(mean_colour(canvas.pixels), 12), 0, 255))
         corners[int(beyond), axis] = np.clip(edge, *corners[:, axis])
-        return shot._replace(box=bounds_of(corners) if seen > _LEAST_SEEN else None)
+        return shot._replace(box=bounds(corners) if seen > _LEAST_SEEN else None)
 
     def photograph(self, first: Image, second: Image, first_harshness: float) -> tuple[Image, Image]:
         """Give both crops one camera, and each its own light and blur."""

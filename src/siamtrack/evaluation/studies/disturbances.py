@@ -9,6 +9,7 @@ import PIL.ImageDraw
 import PIL.ImageFilter
 
 from siamtrack.core.geometry import Array, Box, Image, linear_map
+from siamtrack.formats.polygons import bounds
 from siamtrack.imaging.warps import resize, warp
 
 _CUT_LENGTH = 10  # frames
@@ -150,7 +151,7 @@ def occlusion(rng: np.random.Generator, props: Props) -> Disturbance:
 
 def look_alike(rng: np.random.Generator, props: Props) -> Disturbance:
     """Something much like the target passes in front of it, slowly enough to lead a tracker off."""
-    source, bounds = props.look_alikes[rng.integers(len(props.look_alikes))]
+    source, source_box = props.look_alikes[rng.integers(len(props.look_alikes))]
     gains = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.12, 3))
     course = linear_map(rng.choice([0, 180]) + rng.normal(0, 30))[0]
     speed = rng.uniform(0.1, 0.35)  # in sizes of the target
@@ -158,7 +159,7 @@ def look_alike(rng: np.random.Generator, props: Props) -> Disturbance:
     scale = 1.15 * np.exp(rng.normal(0, 0.1, 2))
 
     def disturb(image: Image, box: Box, age: int) -> Shot:
-        piece = _tinted(_patch(source[:, ::-1], _mirrored(bounds, source, 1.15), box.size * scale), gains)
+        piece = _tinted(_patch(source[:, ::-1], _mirrored(source_box, source, 1.15), box.size * scale), gains)
         along = np.clip(speed * (age - meeting), -3, 3)
         return Shot(_pasted(piece, image, box.centre + along * course * box.size), box)
 
@@ -187,7 +188,7 @@ class _Window:
         first = round(start)
         corners = np.array([box[:2], box[:2] + box.size])
         corners[:, self.axis] = np.clip(corners[:, self.axis] - first, 0, self.length)
-        seen = Box(*corners[0].tolist(), *(corners[1] - corners[0]).tolist())
+        seen = bounds(corners)
         image = image[:, first : first + self.length] if self.axis == 0 else image[first : first + self.length]
         return Shot(image, seen if seen.w * seen.h > _LEAST_SEEN * box.w * box.h else None)
 
