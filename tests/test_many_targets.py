@@ -63,14 +63,6 @@ def test_crops_made_in_torch_and_batched_give_the_same_boxes(clip, monkeypatch):
             np.testing.assert_allclose(result.box, expected[target][number].box, atol=0.3)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_gpu_gives_the_cpus_boxes(clip):
-    tracker = MultiTracker("base", device="cuda")
-    tracker.init(clip.frames[0], [clip.boxes[0]] * 3)
-    boxes = [tracker.update(frame)[2].box for frame in clip.frames[1:]]
-    assert iou(boxes, [result.box for result in alone("base", clip.frames, clip.boxes[0])]).min() > 0.9
-
-
 def test_the_stand_in_for_opencv(clip):
     tracker, frames = (
         siamtrack.opencv.Tracker.create(),

@@ -1,14 +1,11 @@
-"""Run a network on a GPU: crops made on the device, targets in one batch, half precision and CUDA graphs."""
-
-from pathlib import Path
-from typing import NamedTuple
+"""Search for all of a frame's targets in one batch, from crops that are made on the device."""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from siamtrack.core.spec import NetworkSpec
+from siamtrack.core.geometry import Array
 from siamtrack.engines import BatchEngine, Query, Response
 from siamtrack.engines.pytorch import TorchEngine
 from siamtrack.imaging.picture import Picture
@@ -17,7 +14,8 @@ LARGEST_BATCH = 16
 
 
 class DeviceEngine(TorchEngine, BatchEngine):
-    """The part that works on any device."""
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
 
     def _crops(self, frame: Tensor, queries: list[Query]) -> Tensor:
         """What `Query.crop` gives, from a frame (1, 4, H, W) whose last channel is 1 and so marks the padding."""
@@ -41,54 +39,8 @@ class DeviceEngine(TorchEngine, BatchEngine):
         responses = []
         for start in range(0, len(queries), LARGEST_BATCH):
             batch = queries[start : start + LARGEST_BATCH]
-            responses += self._responses(self._crops(frame, batch), np.stack([each.template for each in batch]))
+            count = len(batch)
+            batch += batch[:1] * ((1 << (count - 1).bit_length()) - count)  # so that few sizes need recording
+            templates = np.stack([each.template for each in batch])
+            responses += self._responses(self._crops(frame, batch), templates)[:count]
         return responses
-
-
-class _Recording(NamedTuple):
-    graph: torch.cuda.CUDAGraph
-    inputs: tuple[Tensor, Tensor]
-    outputs: tuple[Tensor, ...]
-
-
-class CudaEngine(DeviceEngine):
-    """A search is hundreds of small kernels, so it is recorded once for each size of batch and then replayed."""
-
-    def __init__(self, spec: NetworkSpec, weights: Path, threads: int, device: torch.device) -> None:
-        super().__init__(spec, weights, threads, device)
-        self._network.backbone.layers.half()
-        self._recordings: dict[int, _Recording] = {}
-
-    @staticmethod
-    def _half() -> torch.autocast:
-        return torch.autocast("cuda", torch.float16, cache_enabled=False)  # a recording cannot use the cache
-
-    def _encode(self, crops: Tensor, sizes: Tensor) -> Tensor:
-        with self._half():
-            return super()._encode(crops, sizes)
-
-    def _record(self, size: int, crops: Tensor, templates: Tensor) -> _Recording:
-        inputs = crops.new_zeros(size, *crops.shape[1:]), templates.new_zeros(size, *templates.shape[1:])
-        graph = torch.cuda.CUDAGraph()
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with self._half():
-            with torch.cuda.stream(stream):
-                for _ in range(3):  # libraries choose their kernels and take their memory on the first runs
-                    self._network.search(*inputs)
-            torch.cuda.current_stream().wait_stream(stream)
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-                outputs = self._network.search(*inputs)
-        return _Recording(graph, inputs, outputs)
-
-    def _search(self, crops: Tensor, templates: Tensor) -> tuple[Tensor, ...]:
-        count = len(crops)
-        size = 1 << (count - 1).bit_length()
-        with torch.cuda.device(self._device):
-            if size not in self._recordings:
-                self._recordings[size] = self._record(size, crops, templates)
-            graph, inputs, outputs = self._recordings[size]
-            inputs[0][:count] = crops
-            inputs[1][:count] = templates
-            graph.replay()
-        return tuple(each[:count] for each in outputs)

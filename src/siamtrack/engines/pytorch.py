@@ -1,4 +1,4 @@
-"""Run a network in PyTorch, for checkpoints that have no ONNX form."""
+"""Run a network in PyTorch, on a GPU or from a checkpoint that has no ONNX form."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from siamtrack.core.geometry import Array, Image
 from siamtrack.core.reloadable import Reloadable
 from siamtrack.core.spec import NetworkSpec
 from siamtrack.engines import Response
+from siamtrack.engines.recording import as_pass
 from siamtrack.networks.checkpoints import load_network
 from siamtrack.networks.folding import fold_for_good
 
@@ -30,30 +31,24 @@ class TorchEngine(Reloadable):
     def __init__(self, spec: NetworkSpec, weights: Path, threads: int, device: torch.device) -> None:
         self._device = device
         self._threads = threads
-        self._network = load_network(spec, weights)
-        fold_for_good(self._network)
-        self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def _tensor(self, array: Array) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
-
-    def _encode(self, crops: Tensor, sizes: Tensor) -> Tensor:
-        return self._network.template(crops, sizes)
-
-    def _search(self, crops: Tensor, templates: Tensor) -> tuple[Tensor, ...]:
-        return self._network.search(crops, templates)
+        network = load_network(spec, weights)
+        fold_for_good(network)
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cuda":
+            network.backbone.layers.half()  # once, and not in every pass
+        self._template = as_pass(network.template, device)
+        self._search = as_pass(network.search, device)
 
     def _responses(self, crops: Tensor, templates: Array) -> list[Response]:
         with torch_threads(self._threads):
-            outputs = self._search(crops, self._tensor(templates))
-        return list(map(Response, *(each.float().cpu().numpy() for each in outputs)))
+            return list(map(Response, *self._search(crops, torch.from_numpy(templates))))
 
     @torch.inference_mode()
     def template(self, crop: Image, size: Array) -> Array:
         with torch_threads(self._threads):
-            encoded = self._encode(self._tensor(crop[None]), self._tensor(size[None].astype("float32")))
-        return encoded[0].float().cpu().numpy()
+            (encoded,) = self._template(torch.from_numpy(crop[None]), torch.from_numpy(size[None]).float())
+        return encoded[0]
 
     @torch.inference_mode()
     def search(self, crop: Image, template: Array) -> Response:
-        return self._responses(self._tensor(crop[None]), template[None])[0]
+        return self._responses(torch.from_numpy(crop[None]), template[None])[0]

@@ -105,11 +105,17 @@ class _Step(nn.Module):
 class Encode(_Step):
     """An RGB crop (side, side, 3) in. Its features out, with the finer maps for the mask's edges."""
 
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, sam: Any) -> None:
+        super().__init__(sam)
+        for name, values in ("mean", IMAGENET_DEFAULT_MEAN), ("std", IMAGENET_DEFAULT_STD):
+            self.register_buffer(name, 255 * torch.tensor(values)[:, None, None])
+
     def forward(self, crop: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         backbone = self.sam.vision_encoder.backbone
-        mean = 255 * torch.tensor(IMAGENET_DEFAULT_MEAN, device=crop.device)[:, None, None]
-        std = 255 * torch.tensor(IMAGENET_DEFAULT_STD, device=crop.device)[:, None, None]
-        pixels = (crop.permute(2, 0, 1)[None].float() - mean) / std
+        pixels = (crop.permute(2, 0, 1)[None].float() - self.mean) / self.std
         x = (backbone.patch_embed(pixels) + backbone._get_pos_embed((4 * self.grid, 4 * self.grid)))[0]
         stages = []
         for number, block in enumerate(backbone.blocks):

@@ -147,11 +147,11 @@ class Model:
         if len(files) == len(GRAPHS):
             return OnnxEngine(files[0].parent.absolute(), threads)
         with needs_extra("train", "running a checkpoint or a GPU"):
-            from siamtrack.engines.gpu import CudaEngine
+            from siamtrack.engines.gpu import DeviceEngine
             from siamtrack.engines.pytorch import TorchEngine
             from siamtrack.networks.devices import checked_device
         checked = checked_device(device)
-        kind = TorchEngine if checked.type == "cpu" else CudaEngine
+        kind = TorchEngine if checked.type == "cpu" else DeviceEngine
         return kind(self.spec.network, files[0].absolute(), threads, checked)
 
     def refiner(self) -> RefinerEngine | None:
