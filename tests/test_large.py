@@ -4,6 +4,7 @@ import copy
 import http.server
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import threading
@@ -149,7 +150,9 @@ def test_the_steps_compute_what_transformers_does(monkeypatch):
 
 
 def test_an_export_is_checked_and_tracks_like_the_shipped_graphs(cli, tracker):
-    assert "overlap transformers'" in cli("export", "--model", "large", "-o", "mine", check=True).out
+    Path("copy").mkdir()
+    shutil.copy(find_model("large").folder / "model.json", "copy")
+    assert "overlap transformers'" in cli("export", "--model", "copy", "-o", "mine", check=True).out
     mine = Tracker("mine", masks=True, weights=find_model("large").segmenter_weights())
     for each in mine, tracker:
         each.init(scene(0)[0], point=(100, 120))

@@ -135,9 +135,8 @@ class Encode(_Step):
     def _block(block: Any, x: Tensor) -> Tensor:
         window = block.window_size or int(x.shape[0])
         normed = _to_windows(block.layer_norm1(x), window)
-        weights = block.attn.qkv.weight.reshape(3, block.dim_out, block.dim)
-        biases = block.attn.qkv.bias.reshape(3, block.dim_out)
-        query, key, value = (normed @ weights[part].T + biases[part] for part in range(3))
+        parts = zip(block.attn.qkv.weight.split(block.dim_out), block.attn.qkv.bias.split(block.dim_out), strict=True)
+        query, key, value = (normed @ weight.T + bias for weight, bias in parts)
         if block.query_stride:  # the first block of a stage, which halves the map
             query = _pool(query)
             x = _from_windows(_pool(block.proj(normed)))

@@ -88,17 +88,18 @@ def _drop_weights(graph: onnx.GraphProto, published: set[str]) -> None:
 
 
 def _eight_bit_product(x: str, weight: str, bias: str, name: str) -> list[onnx.NodeProto]:
-    """A product with weights that are scaled by column, and activations that are scaled as they come."""
+    """A linear layer, whose weights (outputs, inputs) are scaled by row, and whose inputs are scaled as they come."""
     return [
-        # Each result is held until loading ends, so none but the last has the weights' size.
-        helper.make_node("ReduceMax", [weight], [f"{name}.highest"], axes=[0], keepdims=0),
-        helper.make_node("ReduceMin", [weight], [f"{name}.lowest"], axes=[0], keepdims=0),
+        # Each result is held until loading ends, so none has the weights' size in float32.
+        helper.make_node("ReduceMax", [weight], [f"{name}.highest"], axes=[1], keepdims=0),
+        helper.make_node("ReduceMin", [weight], [f"{name}.lowest"], axes=[1], keepdims=0),
         helper.make_node("Neg", [f"{name}.lowest"], [f"{name}.depth"]),
         helper.make_node("Max", [f"{name}.highest", f"{name}.depth"], [f"{name}.max"]),
         helper.make_node("Div", [f"{name}.max", "int8.max"], [f"{name}.scale"]),
         helper.make_node("Sub", [f"{name}.max", f"{name}.max"], [f"{name}.zeros"]),
         helper.make_node("Cast", [f"{name}.zeros"], [f"{name}.zero_point"], to=onnx.TensorProto.INT8),
-        helper.make_node("QuantizeLinear", [weight, f"{name}.scale", f"{name}.zero_point"], [f"{name}.int8"], axis=1),
+        helper.make_node("QuantizeLinear", [weight, f"{name}.scale", f"{name}.zero_point"], [f"{name}.rows"], axis=0),
+        helper.make_node("Transpose", [f"{name}.rows"], [f"{name}.int8"], perm=[1, 0]),
         helper.make_node(
             "DynamicQuantizeMatMul", [x, f"{name}.int8", f"{name}.scale", "", bias], [name], domain="com.microsoft"
         ),
@@ -116,20 +117,25 @@ def _quantise(graph: onnx.GraphProto) -> None:
         for node in graph.node
         if node.op_type == "MatMul" and node.input[0] in varying and node.input[1] not in varying
     }
+    factors = {node.input[1] for node in products.values()}
+    transposes = {
+        node.output[0]: node.input[0]
+        for node in graph.node
+        if node.op_type == "Transpose" and node.output[0] in factors
+    }
     nodes = []
     for node in graph.node:
         if node.op_type == "Gemm" and node.input[0] in varying and node.input[1] not in varying:  # a linear layer
             x, weight, bias = node.input
-            nodes.append(helper.make_node("Transpose", [weight], [f"{node.output[0]}.weight"]))
-            nodes += _eight_bit_product(x, f"{node.output[0]}.weight", bias, node.output[0])
+            nodes += _eight_bit_product(x, weight, bias, node.output[0])
             continue
         product = next((products[each] for each in node.input if each in products), None)
         if product:
             assert node.op_type == "Add", "every product with weights is followed by its bias"
             (bias,) = set(node.input) - {product.output[0]}
-            x, weight = product.input
-            nodes += _eight_bit_product(x, weight, bias, node.output[0])
-        elif node.output[0] not in products:
+            x, transposed = product.input
+            nodes += _eight_bit_product(x, transposes[transposed], bias, node.output[0])
+        elif node.output[0] not in products and node.output[0] not in transposes:
             nodes.append(node)
     del graph.node[:]
     graph.node.extend(nodes)

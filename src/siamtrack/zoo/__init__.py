@@ -120,7 +120,8 @@ class Model:
 
     def refiner_file(self, name: str) -> Path:
         """The shipped models share one refiner, which lies in base's folder."""
-        return (SHIPPED / "base" if self.folder.parent == SHIPPED else self.folder) / name
+        folder = self._siamese.folder
+        return (SHIPPED / "base" if folder.parent == SHIPPED else folder) / name
 
     def copy_refiner(self, folder: Path) -> None:
         for name in REFINER_FILES:

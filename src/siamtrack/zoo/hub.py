@@ -19,7 +19,13 @@ def _address(spec: SegmenterSpec) -> str:
 
 
 def _is_published(path: Path, spec: SegmenterSpec) -> bool:
-    return path.stat().st_size == spec.bytes and hashlib.sha256(path.read_bytes()).hexdigest() == spec.sha256
+    if path.stat().st_size != spec.bytes:
+        return False
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest() == spec.sha256
 
 
 def checked_copy(path: Path, spec: SegmenterSpec) -> Path:
