@@ -83,6 +83,10 @@ def is_present(boxes: Array) -> Array:
     return np.isfinite(boxes.sum(-1)) & (boxes[..., 2:].min(-1) > 0)
 
 
+def bounds(points: Array) -> Box:
+    return Box(*points.min(0).tolist(), *np.ptp(points, axis=0).tolist())
+
+
 def iou(first: ArrayLike, second: ArrayLike) -> Array:
     """Intersection over union of boxes (..., 4); 0 where either is empty or NaN."""
     first, second = np.asarray(first, float), np.asarray(second, float)

@@ -12,12 +12,12 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Box, as_polygon, linear_map
+from siamtrack.core.geometry import Box, as_polygon, bounds, linear_map
 from siamtrack.core.masks import Mask
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.collecting import NO_ID, Collector, Entry
 from siamtrack.formats.pictures import own_frames, picture_name, scale_to_shown, scale_to_stored, scaled, stem
-from siamtrack.formats.polygons import bounds, filled, resized
+from siamtrack.formats.polygons import filled, resized
 from siamtrack.formats.rle import encode_mask, expand_runs, run_lengths
 from siamtrack.formats.rows import Row, Rows, State
 from siamtrack.formats.text import number

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Array
 from siamtrack.core.masks import Mask
 
 
@@ -36,10 +36,6 @@ def joined(polygons: list[Array]) -> Array:
     return np.concatenate(
         [piece for point, detour in zip(main, detours, strict=True) for piece in (point[None], *detour)]
     )
-
-
-def bounds(points: Array) -> Box:
-    return Box(*points.min(0).tolist(), *np.ptp(points, axis=0).tolist())
 
 
 def _fill(polygon: Array, width: int, height: int) -> Array:

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from siamtrack.core.errors import InputError, reason
-from siamtrack.core.geometry import Array, Box, as_polygon
+from siamtrack.core.geometry import Array, Box, as_polygon, bounds
 from siamtrack.formats.annotation import Annotation
 from siamtrack.formats.boxes import read_text, split_fields
 from siamtrack.formats.collecting import NO_ID, Collector, Entry, state_by_score
 from siamtrack.formats.pictures import find_frames, picture_name, stem
-from siamtrack.formats.polygons import bounds, filled, joined, outlines
+from siamtrack.formats.polygons import filled, joined, outlines
 from siamtrack.formats.rle import encode_mask
 from siamtrack.formats.rows import Row
 from siamtrack.formats.text import read_names

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from siamtrack.core.errors import InputError
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Box, bounds
 from siamtrack.core.masks import Mask
 from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.model import Crop, Point, Segmenter
 from siamtrack.segmenter.segment import Segment, coverage
 
-_WIDENINGS = 2  # the most times that a crop is made anew because the mask ran out of it
+_NEARLY_WHOLE = 0.6  # of the frame's area, from which a crop shows too little more to be worth encoding
 _CERTAIN = 10.0  # the logit of a pixel that is known
 
 
@@ -25,6 +26,14 @@ class Outliner:
         self._picture = picture
         self._crop: Crop | None = None
         self._subject: object = None  # the box, or the first click, that the crop was placed for
+
+    @cached_property
+    def _whole(self) -> Crop:
+        return self._encode(Box(0, 0, *self._picture.size), 0)
+
+    def prepare(self) -> None:
+        """Look at the whole frame now, while the user aims, which makes the first click quicker."""
+        _ = self._whole
 
     def outline(
         self, box: Sequence[float] | None = None, inside: Sequence[Point] = (), outside: Sequence[Point] = ()
@@ -45,16 +54,10 @@ class Outliner:
         subject = box or tuple(inside[0])
         crop = self._crop
         if crop is None or subject != self._subject:
-            crop = self._encode(box, self._settings.context) if box else self._find_object(inside[0])
-        if not all(_holds(crop.window, point) for point in inside):
-            bounds = _bounds(np.vstack([crop.window.centre, inside]), crop.window.size / 2)
-            crop = self._encode(bounds, self._settings.context)
+            crop = self._crop_for(box) if box else self._find_object(inside[0])
         segment = self._from_clicks(crop, box, inside, outside)
-        for _ in range(_WIDENINGS):
-            if not segment.box or not segment.cut_off(self._picture.size):
-                break
-            crop = self._encode(segment.box, self._settings.context)
-            segment = self._from_clicks(crop, box, inside, outside)
+        if segment.cut_off(self._picture.size) or not all(_holds(crop.window, point) for point in inside):
+            crop, segment = self._widened(segment, box, inside, outside)
         self._crop = crop
         self._subject = subject
         return crop, segment
@@ -70,16 +73,31 @@ class Outliner:
     def _encode(self, box: Box, context: float) -> Crop:
         return self._segmenter.encode(self._picture, self._segmenter.window(box, context, self._picture.size))
 
+    def _crop_for(self, box: Box) -> Crop:
+        window = self._segmenter.window(box, self._settings.context, self._picture.size)
+        if window.size.prod() > _NEARLY_WHOLE * np.prod(self._picture.size):
+            return self._whole
+        return self._segmenter.encode(self._picture, window)
+
+    def _widened(
+        self, cut: Segment, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]
+    ) -> tuple[Crop, Segment]:
+        """The whole frame shows how far an object reaches, so it takes at most one more crop."""
+        rough = self._from_clicks(self._whole, box, inside, outside)
+        corners = [each.box[:2] + share * each.box.size for each in (cut, rough) if each.box for share in (0, 1)]
+        crop = self._crop_for(bounds(np.array([*corners, *inside]))) if corners else self._whole
+        segment = rough if crop is self._whole else self._from_clicks(crop, box, inside, outside)
+        return (self._whole, rough) if segment.cut_off(self._picture.size) else (crop, segment)
+
     def _find_object(self, point: Point) -> Crop:
         """A click says nothing of the object's size, so it is tried in the whole frame and in a close view."""
-        whole = Box(0, 0, *self._picture.size)
         close = Box.around(point, [min(self._picture.size) / 3] * 2)
-        crops = [self._encode(whole, 0), self._encode(close, 0)]
+        crops = [self._whole, self._encode(close, 0)]
         segments = [self._from_clicks(crop, None, [point], []) for crop in crops]
         whole_segment, close_segment = segments
         better = close_segment.quality > whole_segment.quality and not close_segment.cut_off(self._picture.size)
         chosen = close_segment if better else whole_segment
-        return self._encode(chosen.box, self._settings.context) if chosen.box else crops[0]
+        return self._crop_for(chosen.box) if chosen.box else self._whole
 
     def _from_box(self, box: Box) -> tuple[Crop, Segment]:
         """A close crop gives the finest mask. But in a loose box it may find only the background, and then knows it."""
@@ -106,12 +124,6 @@ class Outliner:
 
 def _holds(window: Box, point: Point) -> bool:
     return window.x <= point[0] <= window.x + window.w and window.y <= point[1] <= window.y + window.h
-
-
-def _bounds(points: Array, least_size: Array) -> Box:
-    low = np.min(points, 0)
-    high = np.max(points, 0)
-    return Box.around((low + high) / 2, np.maximum(high - low, least_size))
 
 
 def _clicks_met(segment: Segment, inside: Sequence[Point], outside: Sequence[Point]) -> int:

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, Image, context_zoom
+from siamtrack.core.geometry import Array, Box, Image, bounds, context_zoom
 from siamtrack.core.spec import NetworkSpec
-from siamtrack.formats.polygons import bounds
 from siamtrack.training.corpus import Corpus
 from siamtrack.training.painting import CORNERS
 from siamtrack.training.recipe import Augmentation

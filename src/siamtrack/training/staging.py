@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box, Image, context_size, iou, linear_map, mean_colour
-from siamtrack.formats.polygons import bounds
+from siamtrack.core.geometry import Array, Box, Image, bounds, context_size, iou, linear_map, mean_colour
 from siamtrack.training import photometry
 from siamtrack.training.corpus import Corpus, Drawn, Subject, outlined_views
 from siamtrack.training.painting import CORNERS, Canvas, Place, Style, contour_of

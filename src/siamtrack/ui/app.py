@@ -83,6 +83,11 @@ def _get_frame(session: Session, number: int) -> Response:
     return Response(encode_image(frame.image, quality=90), mimetype="image/jpeg")
 
 
+def _aim(session: Session) -> Response:
+    session.aim(_body(_Command).frame)
+    return _json({})
+
+
 def _edit(session: Session) -> Response:
     change = session.edit(msgspec.json.decode(request.get_data(), type=Edit), _author())
     return _json({"state": _state(session), "target": change.target})
@@ -223,6 +228,7 @@ def _blueprint(library: Library, jobs: Jobs) -> Blueprint:
         ("POST", "/rows", _get_rows),
         ("GET", "/stops", _get_stops),
         ("GET", "/frames/<int:number>", _get_frame),
+        ("POST", "/aim", _aim),
         ("POST", "/edit", _edit),
         ("POST", "/<any(undo, redo):name>", _travel),
         ("POST", "/<any(track, stop, mend, model):name>", _command),

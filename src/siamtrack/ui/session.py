@@ -21,7 +21,7 @@ from siamtrack.formats.targets import Click
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.segmenter.outliner import Outliner
 from siamtrack.tracker import check_target_count
-from siamtrack.ui.edits import Edit, Editor, Extend, Hide, Join, Outline, Place, Rename, Retrack, Unplace
+from siamtrack.ui.edits import Edit, Editor, Extend, Hide, Join, Place, Rename, Retrack, Unplace
 from siamtrack.ui.models import OUTLINING, Models
 from siamtrack.ui.previews import Previews
 from siamtrack.ui.viewer import Viewer
@@ -51,7 +51,7 @@ def project_stops(project: Project) -> list[Stop]:
 
 class Session:
     def __init__(self, footage: Footage, path: Path, models: Models) -> None:
-        self._outlining = False
+        self._outlining = threading.Lock()
         with ExitStack() as stack:
             self.project = stack.enter_context(closing(Project(path, footage)))
             self.previews = stack.enter_context(closing(Previews(footage)))
@@ -72,21 +72,28 @@ class Session:
         self.viewer.tracked(frame)
 
     def _cores_are_busy(self) -> bool:
-        return self.worker.busy or self._outlining
+        return self.worker.busy or self._outlining.locked()
 
-    def _outline(self, number: int, box: Box | None, clicks: tuple[Click, ...]) -> Mask:
-        if not self._outliner or self._outliner[0] != number:
+    def _outliner_of(self, number: int) -> Outliner:
+        kept = self._outliner
+        if not kept or kept[0] != number:
             frame = self.viewer.frame(number)
             if frame is None:
                 raise RunError("the video was closed")
-            self._outliner = number, self._models.tracker(OUTLINING).outliner(frame.picture)
+            kept = self._outliner = number, self._models.tracker(OUTLINING).outliner(frame.picture)
+        return kept[1]
+
+    def aim(self, number: int) -> None:
+        """Do the part of a first click's work that does not depend on where it lands."""
+        if self._models.is_loaded(OUTLINING) and not self._cores_are_busy():
+            with self._outlining:
+                self._outliner_of(number).prepare()
+
+    def _outline(self, number: int, box: Box | None, clicks: tuple[Click, ...]) -> Mask:
         inside = [(click.x, click.y) for click in clicks if click.inside]
         outside = [(click.x, click.y) for click in clicks if not click.inside]
-        self._outlining = True
-        try:
-            return self._outliner[1].outline(box, inside, outside)
-        finally:
-            self._outlining = False
+        with self._outlining:
+            return self._outliner_of(number).outline(box, inside, outside)
 
     @contextmanager
     def _change_by(self, author: Author) -> Iterator[None]:
@@ -123,8 +130,6 @@ class Session:
             known = {part.id for part in before}
             new = [part for part in project.parts(change.target) if part.id not in known]
             self._carry_on(new if corrects or isinstance(edit, Extend | Retrack) else [], change.frame)
-            if not isinstance(edit, Outline | Rename):
-                self._outliner = None
             return change
 
     def travel(self, way: int, author: Author) -> Change:

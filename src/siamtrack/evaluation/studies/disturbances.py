@@ -8,8 +8,7 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFilter
 
-from siamtrack.core.geometry import Array, Box, Image, linear_map
-from siamtrack.formats.polygons import bounds
+from siamtrack.core.geometry import Array, Box, Image, bounds, linear_map
 from siamtrack.imaging.warps import resize, warp
 
 _CUT_LENGTH = 10  # frames

@@ -7,6 +7,8 @@ import { changed, findTarget, lastFrame, model, rowAt, selectedTarget, titleOf }
 import { startNaming } from "./naming.js";
 import { TAB, command, refreshStops } from "./sync.js";
 
+const AIM_MS = 300;
+const aimed = { frame: null, timer: null };
 const visited = []; // the stops that D has led to, in order
 let trackedFrom = 0;
 
@@ -78,6 +80,15 @@ export async function placeBox({ id, frame, box, seen }) {
   }
   if (model.placed === placed) model.placed = null;
   changed();
+}
+
+/** Once the frame has stood for a moment, the server gets ready for a click in it. */
+export function expectClick() {
+  const wanted = model.clickOutlines && !model.playing && !model.following ? model.frame : null;
+  if (wanted === aimed.frame) return;
+  aimed.frame = wanted;
+  clearTimeout(aimed.timer);
+  if (wanted !== null) aimed.timer = setTimeout(() => post("aim", { frame: wanted }).catch(() => {}), AIM_MS);
 }
 
 /** Outline a target afresh from one click. `id` is null for a new target. */

@@ -150,6 +150,7 @@ async function start() {
     drawPanel();
     drawStage();
     drawTimeline();
+    actions.expectClick();
   });
   setUpControls();
   setUpGestures(drawStage);
