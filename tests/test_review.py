@@ -41,8 +41,24 @@ def test_the_new_path_fades_into_the_old_and_is_tracked_no_further():
     frames = count(1)
     changed = mend([row(frame) for frame in range(1, 1000)], (row(frame, 8) for frame in frames), anchored=False)
     places = [each.box.x for each in changed]
-    assert places == sorted(places, reverse=True) and places[0] > 7.8 and places[-1] < 0.3
+    assert places == sorted(places, reverse=True) and places[0] > 7 and places[-1] < 0.3
     assert next(frames) == FADE + 1
+
+
+def test_some_of_a_keyframes_change_of_size_outlasts_the_trackers_memory_of_it():
+    old = [row(frame) for frame in range(1, 200)]
+    new = [each._replace(box=Box.around((20, 20), [40 + 20 / each.frame] * 2)) for each in old]
+    boxes = [each.box for each in mend(old, new, anchored=False)]
+    assert boxes[0].w > 55 and 43 < boxes[60].w < 47 and boxes[-1].w < 41
+    assert np.allclose([box.centre for box in boxes], 20)
+
+
+def test_a_spot_check_goes_past_the_moment_at_which_the_tracker_may_have_swapped():
+    for moment in 150, 450:
+        scores = np.full(600, 0.96)
+        scores[moment : moment + 25] = 0.7
+        [check] = find_stops(Rows.of(path(scores)))
+        assert check.frame > moment + 25
 
 
 def test_a_path_that_never_meets_the_old_one_replaces_it_only_if_that_missed_the_keyframe():

@@ -1,5 +1,6 @@
 """The page, driven in headless Chromium against the real command."""
 
+import csv
 import io
 import json
 import os
@@ -429,6 +430,11 @@ def test_clicks_outline_an_object_whose_masks_are_tracked_and_exported(tab, clip
     tab.has_names("fish")
     tab.track()
     assert len([name for name in names_in(tab.download("masks")) if name.endswith(".png")]) == 2
+    tab.select_option("#model", "base")
+    expect(tab.locator("#job")).to_be_hidden()
+    tab.press("b")
+    tab.finished()
+    assert all(row["mask"] for row in csv.DictReader(io.StringIO(tab.download("csv").decode())))
 
 
 def test_without_the_segmenters_weights_boxes_still_work(new_tab, serve, clip, tmp_path):

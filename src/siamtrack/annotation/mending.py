@@ -1,7 +1,7 @@
 """Follow up a correction of a path that has been tracked, and change no more of it than the correction explains.
 
-The target is tracked away from the new keyframe until it meets the old path, and then fades into it. Beyond that, the
-old rows stand, whatever a tracker would do there: a person may have watched them and found them right.
+The target is tracked away from the new keyframe until it meets the old path, and the two are blended for a while.
+Beyond that, the old rows stand, whatever a tracker would do there: a person may have watched them and found them right.
 """
 
 from collections.abc import Generator, Iterable, Iterator
@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from siamtrack.annotation.merging import AGREEMENT, blend
+from siamtrack.annotation.merging import AGREEMENT, decoded, encoded
 from siamtrack.annotation.passes import start_target, tracked_row
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, iou
@@ -24,7 +24,13 @@ CLOSE = 0.6  # the overlap of the two paths beside the keyframe, above which the
 # that is sliding off its target still overlaps it for a while.
 MEETING = 3
 MEETING_AFTER_MISS = 12
-FADE = 120  # the most frames over which the new path then gives way to the old one
+FADE = 120  # the most frames in which the two paths are then blended
+# Two paths on one object are best averaged, and only beside its keyframe is the new one much the better.
+NEAR = 5  # frames
+SHARES = np.array([0.5, 0.5, 0.4, 0.4])  # of the new path further off, in the centre and in the size
+# What the keyframe changed of the size is partly the person's way of drawing, which a tracker soon forgets.
+RESIZING = 0.25  # the share of it that lasts
+LAST_FRAMES = 20  # over which the new path gives way
 # The weights of the new path's scores against the old one's, where the two are on different objects.
 TRUSTED = 1.25
 DISTRUSTED = 0.65
@@ -64,10 +70,10 @@ def track_away(
     target in `key`. It is no gain where the target is in plain sight, since it has usually changed between the two.
     """
     if key.frame < frames.start:
-        decoded = read_ahead(footage.frames(key.frame, frames.stop, ignore))
+        source = read_ahead(footage.frames(key.frame, frames.stop, ignore))
     else:
-        decoded = read_ahead(footage.backwards(frames.start, key.frame + 1, ignore))
-    first = _first_frame(decoded, key, target)
+        source = read_ahead(footage.backwards(frames.start, key.frame + 1, ignore))
+    first = _first_frame(source, key, target)
     tracker.clear()
     handle, row = start_target(tracker, first, target, key)
     if reference:
@@ -76,7 +82,7 @@ def track_away(
         handle, _ = start_target(tracker, other, target, reference)
         tracker.correct(handle, first.picture, row.box)
     yield first, row
-    for frame in decoded:
+    for frame in source:
         yield frame, tracked_row(frame, target, tracker.update(frame.picture)[handle])
 
 
@@ -121,13 +127,24 @@ def _better_start(apart: list[Pair], weights: Array | float) -> list[Row]:
     return [row for _, row in apart[:switch]]
 
 
-def _faded(old: Row, new: Row, share: float) -> Row:
+def _joined(old: Row, new: Row, box: Box, share: float) -> Row:
     """`share` is the new row's."""
     if old.lost or new.lost:
         return old if new.lost else new
-    box = blend(np.array([old.box]), np.array([new.box]), np.array([share]))[0]
-    rle = new.rle if share > 0.5 or not old.rle else old.rle
-    return new._replace(box=Box(*box.tolist()), score=old.score + share * (new.score - old.score), rle=rle or old.rle)
+    rle = new.rle if share > 0.4 or not old.rle else old.rle
+    return new._replace(box=box, score=old.score + share * (new.score - old.score), rle=rle or old.rle)
+
+
+def _blended(pairs: list[Pair], distances: Array, strengths: Array, resizing: Array | None) -> list[Row]:
+    """`distances` are from the keyframe. If the old path missed that, there is no `resizing`."""
+    old, new = (encoded(np.array([row.box for row in rows])) for rows in zip(*pairs, strict=True))
+    far = 1 - np.exp(-distances / NEAR)[:, None]
+    shares = 1 - far * (1 - SHARES)
+    change = shares * (new - old)
+    change[:, 2:] += far * RESIZING * ((new - old)[:, 2:] if resizing is None else resizing)
+    boxes = decoded(old + strengths[:, None] * change).tolist()
+    joins = zip(pairs, boxes, (strengths * shares[:, 0]).tolist(), strict=True)
+    return [_joined(*pair, Box(*box), share) for pair, box, share in joins]
 
 
 def mend(old: Iterable[Row], new: Iterable[Row], anchored: bool) -> list[Row]:
@@ -153,8 +170,11 @@ def mend(old: Iterable[Row], new: Iterable[Row], anchored: bool) -> list[Row]:
     rows = _better_start(apart, weights)
 
     together = list(_until_they_part(chain(meeting, pairs)))
-    reaches_end = len(apart) + len(together) >= len(by_frame)
-    length = max(FADE, len(together)) if reaches_end and not anchored else len(together)
-    # The new path has the fresher keyframe, and keeps its share until late, unless the old one's is as near.
-    power = 1 if reaches_end and anchored else 3
-    return rows + [_faded(*pair, 1 - (place / (length + 1)) ** power) for place, pair in enumerate(together, 1)]
+    if not together:
+        return rows
+    distances = len(apart) + np.arange(1, len(together) + 1)
+    strengths = np.minimum(1.2 * (1 - distances / (len(by_frame) + 1)), 1) if anchored else np.ones(len(together))
+    if distances[-1] < len(by_frame):
+        strengths *= np.minimum((distances[-1] + 1 - distances) / min(LAST_FRAMES, len(together) + 1), 1)
+    resizing = np.log(start.box.size / beside.box.size) if iou(beside.box, start.box) > AGREEMENT else None
+    return rows + _blended(together, distances, strengths, resizing)

@@ -11,19 +11,14 @@ AGREEMENT = 0.3  # the overlap at which two boxes are taken to be on one object
 DOUBT = 0.5  # times the score of a frame in which the two paths are on different objects
 
 
-def _encoded(boxes: Array) -> Array:
+def encoded(boxes: Array) -> Array:
     """Centres and the logarithms of sizes, in which boxes are blended."""
     return np.column_stack([boxes[:, :2] + boxes[:, 2:] / 2, np.log(boxes[:, 2:])])
 
 
-def _decoded(places: Array) -> Array:
+def decoded(places: Array) -> Array:
     size = np.exp(places[:, 2:])
     return np.hstack([places[:, :2] - size / 2, size])
-
-
-def blend(first: Array, second: Array, shares: Array) -> Array:
-    """Boxes (N, 4) that lie between two others, by the second one's share (N,)."""
-    return _decoded(_encoded(first) + shares[:, None] * (_encoded(second) - _encoded(first)))
 
 
 class _Path(NamedTuple):
@@ -39,13 +34,13 @@ class _Path(NamedTuple):
 
 def _path(rows: list[Row], goal: Box) -> _Path:
     """From rows in the order they were tracked in. If they end on the goal, the drift that shows there is taken out."""
-    places = _encoded(np.array([row.box for row in rows]))
+    places = encoded(np.array([row.box for row in rows]))
     scores = np.array([row.score for row in rows])
     found = np.array([not row.lost for row in rows])
     along = np.linspace(0, 1, len(rows))
     arrives = bool(found[-1] and iou(rows[-1].box, goal) > AGREEMENT)
     if arrives:
-        drift = _encoded(np.array([goal]))[0] - places[-1]
+        drift = encoded(np.array([goal]))[0] - places[-1]
         places[:, :2] += along[:, None] * drift[:2] * np.exp(places[:, 2:] - places[-1, 2:])
         places[:, 2:] += along[:, None] * drift[2:]
     # A path that reaches the other keyframe has earned trust. One that does not is best near its own.
@@ -78,10 +73,10 @@ def merge(forward: list[Row], backward: list[Row]) -> list[Row]:
     behind = _path(backward[::-1], forward[0].box).reversed()
 
     both_found = ahead.found & behind.found
-    agree = both_found & (iou(_decoded(ahead.places), _decoded(behind.places)) > AGREEMENT)
+    agree = both_found & (iou(decoded(ahead.places), decoded(behind.places)) > AGREEMENT)
     uses_backward = _uses_backward(ahead, behind, agree)
     backward_share = np.where(agree, np.linspace(0, 1, len(forward)), np.where(uses_backward, 1.0, 0.0))
-    boxes = blend(_decoded(ahead.places), _decoded(behind.places), backward_share)
+    boxes = decoded(ahead.places + backward_share[:, None] * (behind.places - ahead.places))
     scores = ahead.scores + backward_share * (behind.scores - ahead.scores)
     scores[both_found & ~agree] *= DOUBT
     found = np.where(uses_backward, behind.found, ahead.found)

@@ -21,12 +21,16 @@ CONFLICT = 0.5  # the suspicion of a frame in which that is so, or in which anot
 SMOOTHING = 9  # frames, so that a flash raises little
 SUSPECT = 0.25  # the smoothed suspicion from which a frame is in a run
 LEAST_RUN = 3.5  # the sum of a run's suspicion, in frames, from which it is a stop
+# A tracker that has passed to a look-alike is soon sure again, so suspicion lasts until a keyframe settles it.
+SWAP_RISK = 0.05  # of a frame of full suspicion
+STEADY_RISK = 0.0005  # of any frame
 # A keyframe's help falls to about a third over so many sound frames, and over so many frames of any kind.
-SOUND_REACH = 5
+SOUND_REACH = 20
 REACH = 300
-DRIFT_WEIGHT = 0.25  # of a frame that has drifted, beside one that is wrong
-DRIFT_FRAMES = 40  # after which most drift has set in
+DRIFT_WEIGHT = 0.1  # of a frame that has drifted, beside one that is wrong
+DRIFT_FRAMES = 60  # after which most drift has set in
 OCCLUSION = 51  # frames. In a run that is much shorter, the target is likely to be hidden, and makes a poor keyframe
+POOR_TEMPLATE = 0.7  # the share of its help against drift that a keyframe loses in a suspect frame
 LEAST_UNCHECKED = 50  # frames in a row without a keyframe, which get a spot check
 
 
@@ -108,25 +112,34 @@ def _smoothed(values: Array, length: int) -> Array:
     return _filtered(values, np.full(length, 1 / length))
 
 
-def _worth(suspicion: Array, drift: Array) -> Array:
-    """Of a keyframe in each frame of a stretch."""
-    # The sum of all suspicions, each weighted by exp(-distance), is made in one sweep from either side.
+def _lasting(suspicion: Array) -> Array:
+    """With the chance of a swap since the first frame."""
+    return np.maximum(suspicion, CONFLICT * (1 - np.exp(-np.cumsum(STEADY_RISK + SWAP_RISK * suspicion))))
+
+
+def _mended(suspicion: Array) -> Array:
+    """The sum of all suspicions, each weighted by exp(-distance), made in one sweep from either side."""
     position = np.cumsum((1 - suspicion) / SOUND_REACH + 1 / REACH)
     logs = np.log(suspicion + 1e-9)
     from_before = np.exp(np.logaddexp.accumulate(logs + position) - position)
     from_after = np.exp(np.logaddexp.accumulate((logs - position)[::-1])[::-1] + position)
-    mended = from_before + from_after - suspicion
+    return from_before + from_after - suspicion
+
+
+def _worth(suspicion: Array, drift: Array, open_way: int) -> Array:
+    """Of a keyframe in each frame of a stretch."""
+    lasting = _lasting(suspicion[::open_way])[::open_way] if open_way else suspicion
     steadied = DRIFT_WEIGHT * _filtered(drift, np.bartlett(2 * FADE + 1))
     hidden = np.maximum(suspicion - _smoothed(suspicion, OCCLUSION), 0)
-    return (mended + steadied) * (1 - hidden)
+    return (_mended(lasting) + steadied * (1 - POOR_TEMPLATE * suspicion)) * (1 - hidden)
 
 
-def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array) -> Iterator[Stop]:
-    """In one stretch of tracked rows."""
+def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array, open_way: int) -> Iterator[Stop]:
+    """In one stretch of tracked rows. `open_way` is 1 or -1 if it was tracked that way, and meets no keyframe."""
     frames = rows.table["frame"].tolist()
     raw = np.max(list(evidence.values()), 0)
     suspicion = _smoothed(raw, SMOOTHING)
-    worth = _worth(suspicion, drift)
+    worth = _worth(suspicion, drift, open_way)
 
     def stop(places: Array, reason: str, suspect: bool) -> Stop:
         best = places[worth[places].argmax()]
@@ -139,10 +152,15 @@ def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array) -> Iterator[
         if raw[run].sum() >= LEAST_RUN:
             totals = {reason: values[run].sum() for reason, values in evidence.items()}
             yield stop(run.start + np.flatnonzero(raw[run] > SUSPECT), max(totals, key=totals.__getitem__), True)
-    # A tracker that has passed to a look-alike may be quite sure, so the frames far from any keyframe are checked too.
     sound = np.flatnonzero((suspicion <= SUSPECT) & (raw <= SUSPECT))
     if len(sound) >= LEAST_UNCHECKED:
-        yield stop(sound, "a spot check, far from any keyframe", False)
+        yield stop(sound, "a spot check, where it may have drifted or passed to a look-alike", False)
+
+
+def _open_way(given: Array, stretch: slice) -> int:
+    has_start = stretch.start > 0 and given[stretch.start - 1]
+    has_end = stretch.stop < len(given) and given[stretch.stop]
+    return 0 if has_start and has_end else -1 if has_end else 1
 
 
 def find_stops(rows: Rows, earlier: Mapping[int, Rows] | None = None) -> list[Stop]:
@@ -152,8 +170,9 @@ def find_stops(rows: Rows, earlier: Mapping[int, Rows] | None = None) -> list[St
     for target, own in rows.by_target():
         evidence = _evidence(own, shared, (earlier or {}).get(target))
         drift = _drift(own)
+        given = own.table["state"] == State.GIVEN
         for stretch in true_runs(np.isin(own.table["state"], [State.TRACKED, State.LOST])):
             if stretch.stop - stretch.start >= LEAST_RUN:
                 within = {reason: values[stretch] for reason, values in evidence.items()}
-                stops += _stops_in(own.where(stretch), within, drift[stretch])
+                stops += _stops_in(own.where(stretch), within, drift[stretch], _open_way(given, stretch))
     return sorted(stops, key=lambda stop: -stop.priority)

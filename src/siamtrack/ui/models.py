@@ -10,7 +10,7 @@ from siamtrack.tracker import MultiTracker
 from siamtrack.zoo import find_model
 
 OUTLINING = "large"
-_SHIPPED = {"nano": "nano: fastest", "base": "base", OUTLINING: "large: best, with masks"}
+_SHIPPED = {"nano": "nano: fastest", "base": "base", OUTLINING: "large: best boxes and masks"}
 
 
 class Models:
@@ -25,7 +25,7 @@ class Models:
         self._found = {self.default: found}
         self._fixed = fixed or bool(weights or settings)  # whether it comes before the one that a project remembers
         self._options = options
-        self._loaded: dict[str, MultiTracker] = {}
+        self._loaded: dict[tuple[str, bool], MultiTracker] = {}  # by name, and whether it gives masks
         self._loading = {name: threading.Lock() for name in self.titles}
 
     @property
@@ -40,15 +40,16 @@ class Models:
             raise InputError(f"there is no model {name!r}")
 
     def is_loaded(self, name: str) -> bool:
-        return name in self._loaded
+        return any(loaded == name for loaded, _ in list(self._loaded))
 
-    def tracker(self, name: str) -> MultiTracker:
-        """One with no targets, which shares the model's weights with all others."""
+    def tracker(self, name: str, outlined: bool = False) -> MultiTracker:
+        """One with no targets, which shares its weights. A segmenter gives masks, and so do others if `outlined`."""
         self.check(name)
+        model = self._found.get(name) or find_model(name)
+        masks = bool(model.spec.segmenter) or (outlined and model.spec.gives_masks)
         with self._loading[name]:
-            if name not in self._loaded:
-                model = self._found.get(name) or find_model(name)
-                self._loaded[name] = MultiTracker(model, masks=bool(model.spec.segmenter), **self._options)
-        tracker = copy.copy(self._loaded[name])
+            if (name, masks) not in self._loaded:
+                self._loaded[name, masks] = MultiTracker(model, masks=masks, **self._options)
+        tracker = copy.copy(self._loaded[name, masks])
         tracker.clear()
         return tracker

@@ -20,7 +20,7 @@ from siamtrack.formats.registry import read_annotation
 from siamtrack.formats.targets import Click
 from siamtrack.media.footage import Footage, Frame
 from siamtrack.segmenter.outliner import Outliner
-from siamtrack.tracker import check_target_count
+from siamtrack.tracker import MultiTracker, check_target_count
 from siamtrack.ui.edits import Edit, Editor, Extend, Hide, Join, Place, Rename, Retrack, Unplace
 from siamtrack.ui.models import OUTLINING, Models
 from siamtrack.ui.previews import Previews
@@ -55,7 +55,7 @@ class Session:
         with ExitStack() as stack:
             self.project = stack.enter_context(closing(Project(path, footage)))
             self.previews = stack.enter_context(closing(Previews(footage)))
-            self.worker = Worker(self.project, lambda: models.tracker(self.model), self._tracked)
+            self.worker = Worker(self.project, self._tracker, self._tracked)
             self.viewer = stack.enter_context(closing(Viewer(footage, self.previews, self._cores_are_busy)))
             stack.callback(self.worker.stop)
             self.close = stack.pop_all().close
@@ -67,6 +67,10 @@ class Session:
         self._authors: dict[int, str] = {}  # the tab that made each step of the history
         self._outliner: tuple[int, Outliner] | None = None  # with its frame's number
         self._stops: tuple[object, list[Stop]] = None, []  # with the version that they are of
+
+    def _tracker(self) -> MultiTracker:
+        outlined = any(key.rle for target in self.project.targets.values() for key in target.keyframes)
+        return self._models.tracker(self.model, outlined)
 
     def _tracked(self, frame: Frame) -> None:
         self.viewer.tracked(frame)
