@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from siamtrack import Box
-from siamtrack.annotation.mending import FADE, mend, seems_hidden
+from siamtrack.annotation.mending import FADE, mend
 from siamtrack.annotation.review import find_stops
 from siamtrack.formats.rows import Row, Rows, State
-from siamtrack.formats.targets import Keyframe
 
 ELSEWHERE = 300
 
@@ -65,13 +64,6 @@ def test_a_path_that_never_meets_the_old_one_replaces_it_only_if_that_missed_the
     new = [row(frame, ELSEWHERE if frame > 1 else 0) for frame in range(1, 200)]
     assert len(mend([row(frame, -ELSEWHERE) for frame in range(1, 200)], new, anchored=False)) == 199
     assert [each.frame for each in mend([row(frame) for frame in range(1, 200)], new, anchored=False)] == [1]
-
-
-def test_a_target_seems_hidden_where_the_tracker_doubted_a_box_that_was_right():
-    key = Keyframe(9, Box(0, 0, 40, 40))
-    assert seems_hidden(key, [row(10, score=0.1), row(11)])
-    assert not seems_hidden(key, [row(10), row(11, score=0.1)])
-    assert not seems_hidden(key, [row(10, ELSEWHERE, score=0.1)])
 
 
 _ROW = st.tuples(st.sampled_from([0, 5, ELSEWHERE]), st.floats(0, 1))

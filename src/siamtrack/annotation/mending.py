@@ -40,13 +40,8 @@ Pair = tuple[Row, Row]  # the old and the new row of one frame
 
 
 def _doubted_but_there(row: Row, box: Box) -> bool:
+    """As when a target is hidden."""
     return (row.lost or row.score < SURE) and bool(iou(row.box, box) > AGREEMENT)
-
-
-def seems_hidden(key: Keyframe, old: list[Row]) -> bool:
-    """Whether the old path was in doubt beside a keyframe though its box was there, as when a target is hidden."""
-    beside = min(old, key=lambda row: abs(row.frame - key.frame), default=None)
-    return bool(beside and key.box and _doubted_but_there(beside, key.box))
 
 
 def _first_frame(frames: Iterator[Frame], key: Keyframe, target: int) -> Frame:
@@ -66,21 +61,20 @@ def track_away(
 ) -> Generator[tuple[Frame, Row], None, None]:
     """The keyframe's own frame and row, and then those of `frames`, which lie next to it on either side.
 
-    With `reference`, another keyframe of the target, both are templates. That keeps the tracker off whatever hides the
-    target in `key`. It is no gain where the target is in plain sight, since it has usually changed between the two.
+    With `reference`, another keyframe of the target, both are templates. That keeps the tracker off whatever is beside
+    the target in `key`, or hides it.
     """
+    tracker.clear()
+    handle = None
+    if reference:
+        other = _first_frame(footage.frames(reference.frame, reference.frame + 1, ignore), reference, target)
+        handle, _ = start_target(tracker, other, target, reference)
     if key.frame < frames.start:
         source = read_ahead(footage.frames(key.frame, frames.stop, ignore))
     else:
         source = read_ahead(footage.backwards(frames.start, key.frame + 1, ignore))
     first = _first_frame(source, key, target)
-    tracker.clear()
-    handle, row = start_target(tracker, first, target, key)
-    if reference:
-        tracker.clear()
-        other = _first_frame(footage.frames(reference.frame, reference.frame + 1, ignore), reference, target)
-        handle, _ = start_target(tracker, other, target, reference)
-        tracker.correct(handle, first.picture, row.box)
+    handle, row = start_target(tracker, first, target, key, handle)
     yield first, row
     for frame in source:
         yield frame, tracked_row(frame, target, tracker.update(frame.picture)[handle])

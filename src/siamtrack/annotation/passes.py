@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise, starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from siamtrack.annotation.merging import merge
 from siamtrack.annotation.plan import Plan
@@ -58,17 +58,24 @@ def tracked_row(frame: Frame, target: int, result: Result) -> Row:
     return Row(frame.number, frame.time, target, result.box, result.score, state, encode_mask(result.compact_mask))
 
 
-def start_target(tracker: MultiTracker, frame: Frame, target: int, key: Keyframe) -> tuple[int, Row]:
-    """Add a target to the tracker. Returns its handle there, and the keyframe's row."""
+def start_target(
+    tracker: MultiTracker, frame: Frame, target: int, key: Keyframe, handle: int | None = None
+) -> tuple[int, Row]:
+    """Add a target to the tracker, or correct the one with `handle`. Returns its handle and the keyframe's row."""
     mask = key.mask
     # A mask that its box has left behind, when that was corrected, says nothing of the target.
     mask_fits = mask and mask.box and (not key.box or iou(mask.box, key.box) > MASK_FIT)
+    prompt: dict[str, Any]
     if mask_fits and (tracker.spec.segmenter or tracker.masks or not key.box):
-        handle = tracker.add(frame.picture, mask=mask)
+        prompt = {"mask": mask}
     elif key.box:
-        handle = tracker.add(frame.picture, key.box)
+        prompt = {"box": key.box}
     else:
-        handle = tracker.add(frame.picture, point=key.clicks[0][:2])
+        prompt = {"point": key.clicks[0][:2]}
+    if handle is None:
+        handle = tracker.add(frame.picture, **prompt)
+    else:
+        tracker.correct(handle, frame.picture, **prompt)
     result = tracker.result(handle)
     start = key._replace(box=key.box or result.box, rle=key.rle if mask_fits else encode_mask(result.compact_mask))
     return handle, given_row(target, start, frame.time)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
-from siamtrack.annotation.mending import mend, seems_hidden, track_away
+from siamtrack.annotation.mending import mend, track_away
 from siamtrack.annotation.passes import follow
 from siamtrack.annotation.plan import Plan
 from siamtrack.core.errors import reason
@@ -113,16 +113,17 @@ class Worker:
         """The rows that a new keyframe at one end of a part changes, after that keyframe's own."""
         project = self._project
         old = list(project.rows(part))
-        reference = self._nearest_other(part.target, key) if seems_hidden(key, old) else None
+        reference = self._first_other(part.target, key)
         frames = part.stretch.frames(project.count)
         with closing(track_away(tracker, project.footage, part.target, key, frames, reference)) as steps:
             new = self._watched(steps)
             return [next(new), *mend(old, new, anchored=bool(far_end and far_end.in_sight))]
 
-    def _nearest_other(self, number: int, key: Keyframe) -> Keyframe | None:
+    def _first_other(self, number: int, key: Keyframe) -> Keyframe | None:
+        """Later keyframes are made where tracking was hard, so the first is likeliest to show the target well."""
         target = self._project.targets.get(number)
-        others = [each for each in target.keyframes if each.box and each.frame != key.frame] if target else []
-        return min(others, key=lambda each: abs(each.frame - key.frame), default=None)
+        keys = target.keyframes if target else ()
+        return next((each for each in keys if each.box and each.frame != key.frame), None)
 
     def _watched(self, steps: Iterator[tuple[Frame, Row]]) -> Iterator[Row]:
         for frame, row in steps:
