@@ -145,7 +145,7 @@ def _stops_in(rows: Rows, evidence: dict[str, Array], drift: Array, open_way: in
         best = places[worth[places].argmax()]
         span = frames[places[0]], frames[places[-1]]
         # A keyframe may mend only part of a long run, which is still the first to be looked at.
-        priority = worth[best] + (raw[places].sum() if suspect else 0)
+        priority = worth[best] + (max(raw[places].sum() - OCCLUSION / 2, 0) if suspect else 0)
         return Stop(rows[0].id, frames[best], *span, reason, suspect, priority.item())
 
     for run in true_runs(suspicion > SUSPECT):
