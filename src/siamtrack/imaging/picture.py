@@ -8,7 +8,7 @@ import numpy as np
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, Image, crop_window, mean_colour
 from siamtrack.imaging.levels import Levels
-from siamtrack.imaging.resampling import halve, resample, thumbnail
+from siamtrack.imaging.resampling import halve, resample, shrink, thumbnail
 
 LARGEST_SIDE = 16384
 OVERVIEW = 64, 48
@@ -50,6 +50,10 @@ class Picture:
         fine = self.sample_grey(window, (2 * size[0], 2 * size[1]))
         rows = fine[::2] + fine[1::2]
         return (rows[:, ::2] + rows[:, 1::2]) / 4
+
+    def shrunk_grey(self, size: tuple[int, int]) -> Array:
+        """The whole picture's brightness at a smaller size, to which every pixel contributes."""
+        return shrink(self.rgb(), size)
 
     def scaled(self, size: tuple[int, int]) -> Image:
         """The whole picture at another size, with one sample for each pixel."""

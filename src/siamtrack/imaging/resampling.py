@@ -10,6 +10,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
+import PIL.Image
 
 from siamtrack.core.geometry import Array, Box
 from siamtrack.core.runtime import open_session, session_options
@@ -85,6 +86,13 @@ def halve(array: Array) -> Array:
     """A uint8 array (H, W, C) at half its size, each pixel the mean of four."""
     height, width, channels = array.shape
     return resample(array, Box(0, 0, width, height), (width // 2, height // 2), (0,) * channels)
+
+
+def shrink(array: Array, size: tuple[int, int]) -> Array:
+    """A whole uint8 picture, grey or RGB, as a smaller grey one without aliasing."""
+    return np.asarray(
+        PIL.Image.fromarray(array).convert("L").resize(size, PIL.Image.Resampling.BILINEAR, reducing_gap=1)
+    )
 
 
 @lru_cache(8)

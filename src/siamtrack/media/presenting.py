@@ -11,7 +11,7 @@ from av.video.reformatter import VideoReformatter
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Array, Box, Image
 from siamtrack.imaging.picture import BLACK, OVERVIEW, ArrayPicture, Colour, Picture, Pictures, check_size
-from siamtrack.imaging.resampling import resample, thumbnail
+from siamtrack.imaging.resampling import resample, shrink, thumbnail
 from siamtrack.media.colour import ColourTags, rgb_to_yuv, tone_map, yuv_to_rgb
 from siamtrack.media.planes import frame_from_planes, padded_planes
 
@@ -102,6 +102,9 @@ class PlanarPicture(Picture):
     def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
         return self._sample_plane(0, window, size, BLACK).astype(np.float32)
 
+    def shrunk_grey(self, size: tuple[int, int]) -> Array:
+        return _orient(shrink(self._visible_planes()[0], size if self._turn[0, 0] else size[::-1]), self._turn)
+
     def rgb(self) -> Image:
         frame = frame_from_planes(self._visible_planes(), self._layout)
         frame.colorspace = self._tags.matrix
@@ -122,6 +125,9 @@ class HdrPicture(Picture):
 
     def sample_grey(self, window: Box, size: tuple[int, int]) -> Array:
         return self._coded.sample_grey(window, size)
+
+    def shrunk_grey(self, size: tuple[int, int]) -> Array:
+        return self._coded.shrunk_grey(size)
 
     @cached_property
     def overview(self) -> Image:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from siamtrack.core.geometry import Array, Box
+from siamtrack.core.geometry import Array
 from siamtrack.formats.rows import Rows
-from siamtrack.media.footage import Footage, Frame
+from siamtrack.media.footage import Footage, Frame, read_ahead
 from siamtrack.motion.registration import LEAST_PATCHES, Match, Reference, View, similarity, transform
 
 LONGEST_SIDE = 640  # of the pictures that are compared
@@ -22,22 +22,16 @@ class _Viewer:
     """Makes frames small and grey."""
 
     def __init__(self, size: tuple[int, int], rows: Rows) -> None:
-        self._size = size
         self._rows = rows
-        self._zoom = min(LONGEST_SIDE / max(size), 1)
-        self.to_view = similarity(self._zoom, -0.5 - 0.5j)
+        shrinking = max(max(size) / LONGEST_SIDE, 1)
+        self._size = max(round(size[0] / shrinking), 1), max(round(size[1] / shrinking), 1)
+        self._zoom = np.divide(self._size, size)
+        self.to_view = similarity(1, -0.5 - 0.5j) @ np.diag([*self._zoom, 1])
 
     def __call__(self, frame: Frame) -> View:
-        width, height = (max(int(side * self._zoom), 1) for side in self._size)
-        window = Box(0, 0, width / self._zoom, height / self._zoom)
-        if self._zoom <= 0.5:  # four samples for each pixel
-            fine = frame.picture.sample_grey(window, (2 * width, 2 * height))
-            pairs = fine[::2] + fine[1::2]
-            grey = (pairs[:, ::2] + pairs[:, 1::2]) / 4
-        else:
-            grey = frame.picture.sample_grey(window, (width, height))
+        grey = frame.picture.shrunk_grey(self._size).astype(np.float32)
         own = self._rows.in_frame(frame.number)
-        boxes = own.boxes[~own.lost] * self._zoom
+        boxes = own.boxes[~own.lost] * np.tile(self._zoom, 2)
         corners = [boxes[:, :2] - _MARGIN * boxes[:, 2:], boxes[:, :2] + (1 + _MARGIN) * boxes[:, 2:]]
         return View(grey, np.hstack(corners))
 
@@ -69,8 +63,7 @@ class CameraPath:
         earlier = None
         reference_to_first = np.eye(3)
         to_latest = np.eye(3)  # from the reference
-        for frame in frames:
-            view = viewer(frame)
+        for number, view in read_ahead((frame.number, viewer(frame)) for frame in frames):
             match = None
             if reference and earlier:
                 match = _best_match(reference, view, [view.shift_from(earlier) @ to_latest, to_latest])
@@ -78,7 +71,7 @@ class CameraPath:
                 to_latest = match.matrix
             to_first = reference_to_first @ np.linalg.inv(to_latest)
             if match or not reference:
-                self._maps[frame.number - self._first] = from_view @ to_first @ viewer.to_view
+                self._maps[number - self._first] = from_view @ to_first @ viewer.to_view
             else:
                 self.breaks += 1
             if not match or match.share < _RENEWAL:

@@ -19,7 +19,7 @@ _STEPS = 8
 _LEAST_LIKENESS = 0.8
 _TOLERANCE = 1.0  # pixels by which a patch may disagree with the map
 _TRIALS = 64
-_SIDE = np.arange(-_RADIUS, _RADIUS + 1)
+_SIDE = np.arange(-_RADIUS, _RADIUS + 1, 2)  # the picture is blurred, so the pixels between tell little more
 _OFFSETS = (_SIDE + 1j * _SIDE[:, None]).ravel()
 
 
@@ -109,17 +109,17 @@ class View:
         return self.usable[rows, columns]
 
     def corners(self) -> Array:
-        down, across = np.gradient(self.grey)
+        down, across = np.gradient(self.grey[::2, ::2], 2)
         xx, xy, yy = (ndimage.uniform_filter(each, len(_SIDE)) for each in (across**2, across * down, down**2))
-        texture = ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)) * self.usable
-        cell = max(max(texture.shape) // _CELLS, 4)
+        texture = ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)) * self.usable[::2, ::2]
+        cell = max(max(texture.shape) // _CELLS, 2)
         points = []
         for top in range(0, texture.shape[0], cell):
             for left in range(0, texture.shape[1], cell):
                 part = texture[top : top + cell, left : left + cell]
                 y, x = np.unravel_index(part.argmax(), part.shape)
                 if part[y, x] > _LEAST_TEXTURE:
-                    points.append(complex(left + x, top + y))
+                    points.append(2 * complex(left + x, top + y))
         return np.array(points, complex)
 
 
