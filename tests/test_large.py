@@ -5,6 +5,7 @@ import http.server
 import os
 import pickle
 import shutil
+import socket
 import subprocess
 import sys
 import threading
@@ -206,6 +207,13 @@ def track_with(clip, address, **environment):
 def test_a_failed_download_is_one_line(clip, hub, tmp_path, fault):
     status, lines, _ = track_with(clip, f"http://127.0.0.1:{hub.server_port}/{fault}", HF_HUB_CACHE=str(tmp_path))
     assert status == 2 and len(lines) == 1 and "model.safetensors" in lines[0], lines
+
+
+def test_a_hub_that_does_not_answer_is_one_line(clip, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        status, lines, _ = track_with(clip, f"http://127.0.0.1:{closed.getsockname()[1]}", HF_HUB_CACHE=str(tmp_path))
+    assert status == 2 and len(lines) == 1 and "--weights" in lines[0], lines
 
 
 def test_once_it_has_its_weights_it_needs_no_network_pytorch_or_opencv(clip, hub, tracker):

@@ -1,10 +1,10 @@
 """Label many videos, clip by clip and side by side, and carry on where an earlier run stopped."""
 
 import logging
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +26,6 @@ from siamtrack.zoo.portable import PortableModel
 
 logger = logging.getLogger(__name__)
 LABEL = "model-labelled"
-_worker = threading.local()  # its teacher, which takes as long to load as an object takes to track
 
 
 @dataclass(frozen=True)
@@ -70,11 +69,10 @@ def _rows(tracks: list[Track]) -> Iterator[Row]:
             yield Row(frame, frame / DEFAULT_FPS, target, result.box, result.score, State.TRACKED, mask)
 
 
+@lru_cache(1)
 def _teacher(model: PortableModel) -> Teacher:
-    if getattr(_worker, "fingerprint", None) != model.fingerprint:
-        _worker.teacher = Teacher(model.find(), model.device)
-        _worker.fingerprint = model.fingerprint
-    return _worker.teacher
+    """It takes as long to load as an object takes to track."""
+    return Teacher(model.find(), model.device)
 
 
 def _label(clip: SourceClip, options: LabelOptions) -> _Labelled | str:

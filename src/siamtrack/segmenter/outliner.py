@@ -13,6 +13,7 @@ from siamtrack.imaging.picture import Picture
 from siamtrack.segmenter.model import Crop, Point, Segmenter
 from siamtrack.segmenter.segment import Segment, coverage
 
+BOX_SLACK = 1.1  # the most by which a mask may outgrow the box that prompted it
 _NEARLY_WHOLE = 0.6  # of the frame's area, from which a crop shows too little more to be worth encoding
 _CERTAIN = 10.0  # the logit of a pixel that is known
 
@@ -109,7 +110,7 @@ class Outliner:
                 readings.append((crop, self._segmenter.prompt(crop, box, inside).segments[0]))
         best = max(readings, key=lambda reading: reading[1].quality)
         crop, segment = best if best[1].quality > readings[0][1].quality + settings.prompt_margin else readings[0]
-        return crop, segment.within(Box.around(box.centre, box.size * 1.1))
+        return crop, segment.within(box, BOX_SLACK)
 
     def _from_clicks(self, crop: Crop, box: Box | None, inside: Sequence[Point], outside: Sequence[Point]) -> Segment:
         outside = [point for point in outside if _holds(crop.window, point)]

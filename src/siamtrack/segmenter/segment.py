@@ -76,11 +76,11 @@ class Segment:
         centre = after.centre + (self.window.centre - before.centre) * zoom
         return replace(self, window=Box.around(centre, self.window.size * zoom))
 
-    def within(self, box: Box) -> "Segment":
-        """Without what lies outside a box."""
+    def within(self, box: Box, scale: float = 1.0) -> "Segment":
+        """Without what lies outside a box that is enlarged by `scale`."""
         shares = (np.arange(len(self.logits)) + 0.5) / len(self.logits)
-        columns = np.abs(self.window.x + shares * self.window.w - box.centre[0]) < box.w / 2
-        rows = np.abs(self.window.y + shares * self.window.h - box.centre[1]) < box.h / 2
+        columns = np.abs(self.window.x + shares * self.window.w - box.centre[0]) < scale * box.w / 2
+        rows = np.abs(self.window.y + shares * self.window.h - box.centre[1]) < scale * box.h / 2
         return replace(self, logits=np.where(np.outer(rows, columns), self.logits, -np.abs(self.logits)))
 
     def mask(self, size: tuple[int, int]) -> Mask:

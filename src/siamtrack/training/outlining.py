@@ -15,6 +15,7 @@ from siamtrack.core.pool import as_finished
 from siamtrack.datasets.objects import ImageLocation, PictureReader, Scene, outline_of
 from siamtrack.imaging.picture import ArrayPicture, Picture
 from siamtrack.segmenter.model import Crop, Segmenter
+from siamtrack.segmenter.outliner import BOX_SLACK
 from siamtrack.training.outlines import Outlines, open_outlines
 from siamtrack.training.recipe import Recipe
 from siamtrack.training.sources import load_subsets
@@ -56,7 +57,7 @@ def outline_boxes(segmenter: Segmenter, picture: Picture, boxes: list[Box]) -> l
             context = _SHARED_CONTEXT if len(boxes) > 1 else segmenter.settings.context
             crop = segmenter.encode(picture, segmenter.window(box, context, picture.size))
             crops.append(crop)
-        segment = segmenter.prompt(crop, box).segments[0].within(Box.around(box.centre, box.size * 1.1))
+        segment = segmenter.prompt(crop, box).segments[0].within(box, BOX_SLACK)
         if segment.quality > _LEAST_QUALITY and segment.box and iou(segment.box, box) > _LEAST_OVERLAP:
             outlines[number] = outline_of(segment.mask(picture.size))
     return outlines

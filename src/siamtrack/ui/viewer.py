@@ -20,6 +20,8 @@ BEHIND, AHEAD = 40, 8  # frames around the one that is shown, which are decoded 
 MOST_HOLD = 0.2  # seconds for each tracked frame, so that tracking can still be stopped at once
 REST = 0.25  # seconds after a request in which only urgent work is done, since the browser needs the cores to draw
 
+AWAY = 1.0  # seconds after a request from which the person is taken to be waiting for the other work
+
 
 class Viewer:
     """While `busy` says that the cores have other work, it decodes only what is asked for."""
@@ -120,8 +122,12 @@ class Viewer:
         reach = self._behind if resting else self._behind * 3 // 4
         if spare and (number := self._gap_behind(reach)) is not None:
             return self._backward, number, 0
-        if self._lacking(self._filling) is None:
-            self._backward.drop()  # a decoder of 1080p holds over 100 MB
+        # A decoder of 1080p holds over 100 MB, and tracking has one of its own.
+        away = not spare and time.monotonic() - self._asked_at > AWAY
+        if away:
+            self._forward.drop()
+        if away or self._lacking(self._filling) is None:
+            self._backward.drop()
             self._filling = range(0)
         number = self._previews.first_lacking()
         if number is None or not spare:

@@ -48,13 +48,15 @@ def _without_warnings() -> Iterator[None]:
 
 def published_weights(spec: SegmenterSpec) -> Path:
     """The file in the hub's cache. Only if it is not there, or is damaged, is a connection made."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     cached = try_to_load_from_cache(spec.repository, SEGMENTER_WEIGHTS_FILE, revision=spec.revision)
     if isinstance(cached, str) and _is_published(Path(cached), spec):
         return Path(cached)
     try:
         with _without_warnings():
+            # Without a network this fails at once, where the download would go on trying for half a minute.
+            get_hf_file_metadata(hf_hub_url(spec.repository, SEGMENTER_WEIGHTS_FILE, revision=spec.revision), False)
             path = hf_hub_download(
                 spec.repository,
                 SEGMENTER_WEIGHTS_FILE,
