@@ -112,7 +112,7 @@ def test_supervision_gets_yolos_outlines_and_rotated_boxes(convert, masks):
         return supervision.DetectionDataset.from_yolo(*paths, **options).annotations[f"{kind}/images/frame_000000.jpg"]
 
     outlined = first_picture("yolo-seg")
-    assert outlined.class_id.tolist() == [1, 0] and min(map(overlap, outlined.mask, masks[0])) > 0.8
+    assert outlined.class_id.tolist() == [1, 0] and min(map(overlap, outlined.mask, masks[0], strict=True)) > 0.8
     corners = first_picture("yolo-obb", is_obb=True).data["xyxyxyxy"][1]
     sides = np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1)
     np.testing.assert_allclose(sorted(sides), np.array([14, 14, 32, 32]) / 2**0.5, atol=0.1)

@@ -41,7 +41,7 @@ def test_threads_can_share_an_engine():
     sizes = [np.array([40.0, 50.0])] * len(crops)
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(engine.template, crops, sizes))
-    np.testing.assert_allclose(together, list(map(engine.template, crops, sizes)), atol=1e-3)
+    np.testing.assert_allclose(together, list(map(engine.template, crops, sizes, strict=True)), atol=1e-3)
 
 
 def test_a_pickled_tracker_goes_on(clip):

@@ -14,7 +14,7 @@ class Tracker:
         self._tracker, self._score = tracker.Tracker(model, channels="bgr", **options), 0.0
 
     @classmethod
-    def create(cls, model: Name = "base", **options: Any) -> "Tracker":
+    def create(cls, model: Name = "base", **options: Any) -> Tracker:
         return cls(model, **options)
 
     def init(self, image: Any, boundingBox: Iterable[float]) -> bool:

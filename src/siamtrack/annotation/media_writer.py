@@ -4,8 +4,9 @@ import logging
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from itertools import batched
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -28,12 +29,13 @@ if TYPE_CHECKING:
     from siamtrack.rendering.blur import Blur
 
 logger = logging.getLogger(__name__)
-Numbered = TypeVar("Numbered", Frame, Original)
 _RECORDING = Quality("ultrafast", 12)
 MOST_CLIPS_AT_ONCE = 12  # each has an encoder of its own, which at 1080p takes hundreds of megabytes
 
 
-def _with_progress(frames: Iterator[Numbered], span: range, task: str, progress: Progress | None) -> Iterator[Numbered]:
+def _with_progress[Numbered: (Frame, Original)](
+    frames: Iterator[Numbered], span: range, task: str, progress: Progress | None
+) -> Iterator[Numbered]:
     with closing(read_ahead(frames)) as ahead:
         for frame in tqdm(ahead, task, len(span), unit="frame", leave=False, disable=True if progress else None):
             yield frame
@@ -116,8 +118,8 @@ class MediaWriter(ExitStack):
         if outputs.reframe or outputs.stabilise:
             clips += self._following_clips(annotation, footage.playback_fps)
         times = {}
-        for start in range(0, len(clips), MOST_CLIPS_AT_ONCE):
-            times.update(self._write_together(clips[start:][:MOST_CLIPS_AT_ONCE], annotation, footage, span, progress))
+        for together in batched(clips, MOST_CLIPS_AT_ONCE, strict=False):
+            times.update(self._write_together(list(together), annotation, footage, span, progress))
         return self._write_review(annotation, blur, span, times) if blur and times else []
 
     def _write_together(
@@ -140,7 +142,7 @@ class MediaWriter(ExitStack):
             if path not in self._outputs.paths and self._rename(path) == path:
                 ledger_of(path).record(path.name)
 
-    def _write_review(self, annotation: Annotation, blur: "Blur", span: range, times: Mapping[int, float]) -> list[str]:
+    def _write_review(self, annotation: Annotation, blur: Blur, span: range, times: Mapping[int, float]) -> list[str]:
         from siamtrack.rendering.review import ReviewList
 
         assert self._outputs.review

@@ -58,7 +58,7 @@ def track_away(
     key: Keyframe,
     frames: range,
     reference: Keyframe | None,
-) -> Generator[tuple[Frame, Row], None, None]:
+) -> Generator[tuple[Frame, Row]]:
     """The keyframe's own frame and row, and then those of `frames`, which lie next to it on either side.
 
     With `reference`, another keyframe of the target, both are templates. That keeps the tracker off whatever is beside

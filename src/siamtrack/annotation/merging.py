@@ -28,7 +28,7 @@ class _Path(NamedTuple):
     trust: Array
     arrives: bool  # at the other keyframe
 
-    def reversed(self) -> "_Path":
+    def reversed(self) -> _Path:
         return _Path(self.places[::-1], self.scores[::-1], self.found[::-1], self.trust[::-1], self.arrives)
 
 

@@ -263,9 +263,7 @@ class _Joiner:
         return Step(frame, self._wanted(new), self._wanted(revised))
 
 
-def follow(
-    tracker: MultiTracker, footage: Footage, plan: Plan, on_damage: OnDamage = refuse
-) -> Generator[Step, None, None]:
+def follow(tracker: MultiTracker, footage: Footage, plan: Plan, on_damage: OnDamage = refuse) -> Generator[Step]:
     """A step for each frame of each pass. `Plan.annotate` adds the rows of frames where a target is out of sight."""
     check_plan(footage, plan)
     forwards, backwards = _legs(plan)

@@ -27,7 +27,7 @@ class Box(NamedTuple):
     h: float
 
     @classmethod
-    def around(cls, centre: Iterable[float], size: Iterable[float]) -> "Box":
+    def around(cls, centre: Iterable[float], size: Iterable[float]) -> Box:
         (cx, cy), (w, h) = map(float, centre), map(float, size)
         return cls(cx - w / 2, cy - h / 2, w, h)
 
@@ -47,7 +47,7 @@ def checked_box(values: Iterable[float], width: int, height: int) -> Box:
     """Return `values` as a box that can be tracked in a frame of this size, or say why it cannot."""
     try:
         box = Box(*map(float, values))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"a box is four numbers x, y, w, h, got {values!r}") from None
     if not all(map(math.isfinite, box)):
         raise InputError(f"box {box} is not finite")
@@ -63,7 +63,7 @@ def checked_box(values: Iterable[float], width: int, height: int) -> Box:
 def checked_point(values: Iterable[float], width: int, height: int) -> tuple[float, float]:
     try:
         x, y = map(float, values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"a point is two numbers x, y, got {values!r}") from None
     if not (0 <= x < width and 0 <= y < height):
         raise InputError(f"point {x:g},{y:g} is outside the {width}x{height} frame")

@@ -17,11 +17,8 @@ _STAGE = ".siamtrack-partial"
 
 
 def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class _Record(msgspec.Struct):
@@ -106,7 +103,7 @@ class Ledger:
         self._save()
 
     @contextmanager
-    def updating(self, earlier: Iterable[str] = (), source: str = "") -> Iterator["Ledger"]:
+    def updating(self, earlier: Iterable[str] = (), source: str = "") -> Iterator[Ledger]:
         """If the block succeeds, the files that were added appear, and the other `earlier` ones go."""
         is_new = not self.folder.exists()
         self._staged = {}

@@ -17,11 +17,11 @@ class Mask:
     size: tuple[int, int]  # the frame's width and height
 
     @classmethod
-    def empty(cls, size: tuple[int, int]) -> "Mask":
+    def empty(cls, size: tuple[int, int]) -> Mask:
         return cls(np.zeros((0, 0), bool), 0, 0, size)
 
     @classmethod
-    def from_window(cls, window: Array, left: int, top: int, size: tuple[int, int]) -> "Mask":
+    def from_window(cls, window: Array, left: int, top: int, size: tuple[int, int]) -> Mask:
         """From a bool array that lies inside a frame of `size`, with its corner at `left` and `top`."""
         rows = np.flatnonzero(window.any(1))
         if not len(rows):
@@ -31,7 +31,7 @@ class Mask:
         return cls(pixels.copy(), left + int(columns[0]), top + int(rows[0]), size)
 
     @classmethod
-    def from_array(cls, array: Array) -> "Mask":
+    def from_array(cls, array: Array) -> Mask:
         """From a bool array of the frame's height x width."""
         height, width = array.shape
         return cls.from_window(array, 0, 0, (width, height))

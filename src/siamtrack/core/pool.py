@@ -8,14 +8,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from siamtrack.core.errors import InputError, RunError, needs_extra
 from siamtrack.core.machine import cores
 
-K = TypeVar("K", bound=Hashable)
 MOST_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more
 
 
@@ -68,7 +67,7 @@ def open_pool(
             pool.shutdown(cancel_futures=True)
 
 
-def as_finished(
+def as_finished[K: Hashable](
     pool: Executor | None, work: Callable[..., Any], jobs: Mapping[K, tuple[Any, ...]]
 ) -> Iterator[tuple[K, Any]]:
     """What `work` gives for each job's arguments, once, as it finishes.

@@ -14,4 +14,4 @@ def run_edges(flags: Array) -> Array:
 
 def true_runs(flags: Array) -> Iterator[slice]:
     edges = run_edges(flags).tolist()
-    return map(slice, edges[::2], edges[1::2])
+    return map(slice, edges[::2], edges[1::2], strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -161,9 +161,6 @@ class ModelSpec(Config, frozen=True):
         return bool(self.refiner or self.segmenter)
 
 
-C = TypeVar("C", bound=Config)
-
-
 def _merged(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A table that is changed keeps the values that the change does not name."""
     merged = {**values, **changes}
@@ -173,7 +170,7 @@ def _merged(values: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
-def changed(config: C, changes: Mapping[str, Any], origin: object) -> C:
+def changed[C: Config](config: C, changes: Mapping[str, Any], origin: object) -> C:
     """A checked copy of `config` with some fields replaced. Errors name `origin` as the source of the changes."""
     try:
         return msgspec.convert(_merged(msgspec.to_builtins(config), changes), type(config))

@@ -39,7 +39,7 @@ class Sequence:
     video: str = ""  # where several targets share footage, its name
     masks: MaskSource | EncodedMasks | None = None
     unlabelled: Array | None = None  # (N,) flags for frames that have no box, though the target may be there
-    forwards: "Sequence | None" = None  # if this is another sequence played backwards, that one
+    forwards: Sequence | None = None  # if this is another sequence played backwards, that one
 
     @property
     def video_name(self) -> str:
@@ -61,7 +61,7 @@ class Sequence:
         """Which frames are known to show the target, or known not to."""
         return np.ones(len(self.boxes), bool) if self.unlabelled is None else ~self.unlabelled
 
-    def reversed(self) -> "Sequence":
+    def reversed(self) -> Sequence:
         """This sequence played backwards from the last frame that shows the target."""
         last = len(self.boxes) - 1 - int(self.present[::-1].argmax())
         return replace(
@@ -138,7 +138,7 @@ class Dataset:
     two_way: bool = False  # each sequence is there backwards too
 
     @classmethod
-    def checked(cls, benchmark: str, root: Path, sequences: list[Sequence], expected: Iterable[str]) -> "Dataset":
+    def checked(cls, benchmark: str, root: Path, sequences: list[Sequence], expected: Iterable[str]) -> Dataset:
         """The sequences found in `root`, compared with the names that should be there."""
         if not sequences:
             raise InputError(f"{root} holds no {benchmark} annotations")

@@ -5,7 +5,7 @@ import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import batched
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ def take_turns(trackers: Mapping[str, AnyTracker], videos: Iterable[tuple[Iterat
         for name, tracker in trackers.items():
             inits[name].append(seconds(tracker.init, first, box))
             boxes[name].append([box])
-        while turn := list(islice(frames, TURN)):
+        for turn in batched(frames, TURN, strict=False):
             for name, tracker in trackers.items():
                 for frame in turn:
                     start = time.perf_counter()

@@ -35,7 +35,7 @@ class Query(NamedTuple):
     def crop(self, picture: Picture) -> Image:
         return picture.crop(self.centre, self.zoom, self.side, self.fill)
 
-    def run(self, engine: "Engine", picture: Picture) -> Response:
+    def run(self, engine: Engine, picture: Picture) -> Response:
         return engine.search(self.crop(picture), self.template)
 
     def centres(self, response: Response) -> Array:

@@ -41,7 +41,7 @@ class TorchEngine(Reloadable):
 
     def _responses(self, crops: Tensor, templates: Array) -> list[Response]:
         with torch_threads(self._threads):
-            return list(map(Response, *self._search(crops, torch.from_numpy(templates))))
+            return list(map(Response, *self._search(crops, torch.from_numpy(templates)), strict=True))
 
     @torch.inference_mode()
     def template(self, crop: Image, size: Array) -> Array:

@@ -53,14 +53,14 @@ class Annotation:
     def class_of(self, target: int) -> int:
         return self.classes[self.label(target)]
 
-    def with_classes(self, names: Iterable[str]) -> "Annotation":
+    def with_classes(self, names: Iterable[str]) -> Annotation:
         """With these classes, in this order."""
         names = tuple(names)
         if unknown := {self.label(target) for target in self.rows.ids} - set(names):
             raise InputError(f"{self.footage.name} has labels that are not among the classes: {listed(unknown)}")
         return replace(self, class_list=names)
 
-    def renumbered(self, ids: Mapping[int, int]) -> "Annotation":
+    def renumbered(self, ids: Mapping[int, int]) -> Annotation:
         """With each target under its new id. Targets that get the same one are joined."""
         table = self.rows.table.copy()
         old, places = np.unique(table["id"], return_inverse=True)
@@ -68,14 +68,14 @@ class Annotation:
         labels = {ids[target]: label for target, label in self.labels.items() if target in ids}
         return replace(self, rows=Rows(table), labels=labels)
 
-    def without_masks(self) -> "Annotation":
+    def without_masks(self) -> Annotation:
         if not self.rows.has_masks:
             return self
         table = self.rows.table.copy()
         table["rle"] = ""
         return replace(self, rows=Rows(table))
 
-    def as_given(self) -> "Annotation":
+    def as_given(self) -> Annotation:
         """As if a person had drawn each tracked box, and had said of each lost one that the target is out of sight."""
         table = self.rows.table.copy()
         states = table["state"]

@@ -25,7 +25,7 @@ class NoRows(InputError):
 def read_text(path: Path) -> str:
     try:
         return (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()).decode("utf-8-sig")
-    except (UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error):
+    except UnicodeDecodeError, gzip.BadGzipFile, EOFError, zlib.error:
         raise InputError(f"{path} is not UTF-8 text") from None
 
 

@@ -93,7 +93,7 @@ class Collector:
         table["time"] = np.nan if times is None else times
         notes = np.zeros(len(frames), _NOTES)
         notes["place"] = places
-        notes["label"] = list(map(self._code, labels, places))
+        notes["label"] = list(map(self._code, labels, places, strict=True))
         notes["part"] = part
         self._tables.append(table)
         self._notes.append(notes)

@@ -70,7 +70,7 @@ def read_mask_picture(path: Path) -> tuple[Array, dict[int, str]]:
             labels = msgspec.json.decode(image.info.get(_LABELS, "{}"), type=dict[int, str])
             pixels = np.array(image)
             has_palette = image.mode == "P"
-    except (OSError, SyntaxError, msgspec.DecodeError, Image.DecompressionBombError):
+    except OSError, SyntaxError, msgspec.DecodeError, Image.DecompressionBombError:
         raise InputError(f"{path} is not a readable picture") from None
     if pixels.ndim == 3:
         if pixels.shape[2] > 2 and np.ptp(pixels[..., :3], axis=2).any():

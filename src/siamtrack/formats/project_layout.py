@@ -59,13 +59,13 @@ class Document(msgspec.Struct, frozen=True):
     change: Change = Change()
 
     @classmethod
-    def decode(cls, data: bytes) -> "Document":
+    def decode(cls, data: bytes) -> Document:
         return msgspec.json.decode(data, type=cls)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)
 
-    def changed(self, summary: str, target: int | None = None, frame: int | None = None, **fields: Any) -> "Document":
+    def changed(self, summary: str, target: int | None = None, frame: int | None = None, **fields: Any) -> Document:
         """The next step's document. Any change takes back the mark that it is done."""
         return replace(self, **{"reviewed": False, **fields}, change=Change(summary, target, frame))
 

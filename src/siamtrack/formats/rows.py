@@ -79,7 +79,7 @@ class Rows:
         self.table = table
 
     @classmethod
-    def of(cls, rows: Iterable[Row]) -> "Rows":
+    def of(cls, rows: Iterable[Row]) -> Rows:
         return cls(_packed(rows))
 
     def __len__(self) -> int:
@@ -97,11 +97,11 @@ class Rows:
     def __getitem__(self, place: int) -> Row:
         return next(iter(self.where([place])))
 
-    def where(self, chosen: Any) -> "Rows":
+    def where(self, chosen: Any) -> Rows:
         """Those that a NumPy index picks."""
         return Rows(self.table[chosen])
 
-    def in_frame(self, number: int) -> "Rows":
+    def in_frame(self, number: int) -> Rows:
         frames = self.table["frame"]
         return self.where(slice(bisect_left(frames, number), bisect_right(frames, number)))
 
@@ -126,7 +126,7 @@ class Rows:
         for frame, rows in groupby(self, lambda row: row.frame):
             yield frame, list(rows)
 
-    def by_target(self) -> Iterator[tuple[int, "Rows"]]:
+    def by_target(self) -> Iterator[tuple[int, Rows]]:
         order = np.argsort(self.table["id"], kind="stable")
         ids, starts = np.unique(self.table["id"][order], return_index=True)
         for target, places in zip(ids.tolist(), np.split(order, starts[1:]), strict=False):

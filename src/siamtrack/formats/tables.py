@@ -76,7 +76,7 @@ class Block:
     def place(self, row: int) -> str:
         return f"{self.path}, line {self.lines[row]}"
 
-    def pick(self, rows: Sequence[int]) -> "Block":
+    def pick(self, rows: Sequence[int]) -> Block:
         cells: dict[str, Sequence[Any]] = {name: [column[row] for row in rows] for name, column in self.cells.items()}
         return replace(self, lines=[self.lines[row] for row in rows], cells=cells)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby, islice
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Any
 
@@ -187,8 +187,7 @@ def _json_cell(value: Any) -> Any:
 
 
 def _json_blocks(path: Path) -> Iterator[Block]:
-    objects = _json_objects(path)
-    while chunk := list(islice(objects, CHUNK)):
+    for chunk in batched(_json_objects(path), CHUNK, strict=False):
         cells: dict[str, list[Any]] = {}
         done = 0
         for keys, group in groupby(chunk, lambda each: tuple(each[1])):

@@ -90,7 +90,7 @@ def _names_in_settings(path: Path) -> dict[int, str]:
         return {int(place): name for place, name in numbered.items()}
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {reason(error)}") from None
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(f"{path} needs 'names' with the classes' names, as a list or by their numbers") from None
 
 

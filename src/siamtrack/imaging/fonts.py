@@ -34,7 +34,7 @@ def _installed() -> dict[str, str]:
 def _lacking(path: str, letters: set[str]) -> set[str]:
     try:
         font = FT2Font(path)
-    except (OSError, RuntimeError):  # it was removed since it was listed
+    except OSError, RuntimeError:  # it was removed since it was listed
         return letters
     return {letter for letter in letters if not font.get_char_index(ord(letter))}
 

@@ -33,7 +33,7 @@ class _Axis(NamedTuple):
     samples: int
 
     @classmethod
-    def of(cls, start: float, extent: float, samples: int, length: int) -> "_Axis":
+    def of(cls, start: float, extent: float, samples: int, length: int) -> _Axis:
         step = extent / samples
         first = start + step / 2 - 0.5
         begin = max(math.ceil((-_INSET - first) / step), 0)

@@ -1,7 +1,6 @@
 """Find videos, and choose the short clips of each that are labelled."""
 
 import math
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,8 +31,7 @@ class SourceClip(NamedTuple):
 
 
 def _videos_under(top: Path) -> Iterator[Path]:
-    for name, inner, _ in os.walk(top):
-        folder = Path(name)
+    for folder, inner, _ in top.walk():
         if RECORDS in inner:  # clips that were labelled are not new footage
             inner.clear()
             continue

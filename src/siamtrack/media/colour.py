@@ -36,7 +36,7 @@ class ColourTags(NamedTuple):
     transfer: int = UNSPECIFIED
 
     @classmethod
-    def of(cls, frame: av.VideoFrame, origin: object) -> "ColourTags":
+    def of(cls, frame: av.VideoFrame, origin: object) -> ColourTags:
         """As players read them: an untagged frame is BT.709 if it is HD, and BT.601 if it is smaller."""
         matrix = frame.colorspace
         is_yuv = not frame.format.is_rgb and len(frame.format.components) >= 3

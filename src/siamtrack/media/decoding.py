@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -15,8 +14,6 @@ from siamtrack.core.machine import cores
 from siamtrack.imaging.picture import check_size
 from siamtrack.media.footage import DEFAULT_FPS, OnDamage
 
-# These versions refuse a file whose tags are not UTF-8.
-_LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 # FFmpeg takes one more thread than there are cores, and so few mostly wait for each other's reference frames.
 _THREADS = 6
 _THREADED_PIXELS = 1280 * 720  # in smaller frames, switching between them costs more than that
@@ -35,7 +32,7 @@ def open_video(
     # FFmpeg would give up on a transport stream after 64 kB of damage.
     options = {"protocol_whitelist": protocols, "resync_size": str(2**31 - 1), **(settings or {})}
     try:
-        container = av.open(address, "r", driver, options=options, timeout=timeout, **_LENIENT)
+        container = av.open(address, "r", driver, options=options, timeout=timeout)
     except av.FFmpegError as error:
         raise InputError(f"{name} is not a readable video: {error.strerror}") from None
     with container:

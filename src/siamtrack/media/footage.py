@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, NoReturn, TypeVar
+from typing import NamedTuple, NoReturn
 
 from siamtrack.core.errors import InputError
 from siamtrack.core.geometry import Image
@@ -15,7 +15,6 @@ from siamtrack.imaging.picture import Picture
 from siamtrack.media.originals import Original
 from siamtrack.media.spill import Slot, Spill, spilled_size
 
-T = TypeVar("T")
 DEFAULT_FPS = 30.0
 WATCHABLE_FPS = 1, 240
 SPILL_BYTES = 1_500_000_000  # on disk at a time, while a video is read backwards
@@ -163,7 +162,7 @@ class Footage:
             yield from map(spill.take, reversed(ready))
 
 
-def read_ahead(frames: Iterator[T], depth: int = 3) -> Generator[T, None, None]:
+def read_ahead[T](frames: Iterator[T], depth: int = 3) -> Generator[T]:
     """The same frames, decoded on another thread while the caller works on earlier ones."""
     yield from islice(frames, 1)
     decoder = ThreadPoolExecutor(1)

@@ -44,7 +44,7 @@ class _Still:
         return [decode_pixels(self.path.read_bytes(), self.path, single=True)]
 
 
-def _open_stack(path: Path, alone: bool) -> "TiffStack | None":
+def _open_stack(path: Path, alone: bool) -> TiffStack | None:
     """None unless the file is a TIFF."""
     if path.suffix.lower() not in TIFF_SUFFIXES:
         return None
@@ -70,7 +70,7 @@ class ImageFiles(Footage):
         return ImageFiles, (self.paths, self._fps, None if self._is_folder else self.name)
 
     @cached_property
-    def _first_stack(self) -> "TiffStack | None":
+    def _first_stack(self) -> TiffStack | None:
         """The first file, if it has several pages. Only then are all files opened, to count theirs."""
         stack = _open_stack(self.paths[0], alone=len(self.paths) == 1)
         if stack is None or (self._is_folder and stack.layout.size == 1):

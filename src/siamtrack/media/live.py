@@ -176,7 +176,7 @@ class Camera(Live):
         with ExitStack() as stack:
             try:
                 container, stream = stack.enter_context(self._open())
-            except (InputError, av.FFmpegError):
+            except InputError, av.FFmpegError:
                 raise InputError(f"{self.name} is not there, is in use, or may not be used") from None
             for frame in self._decode(container, stream, ignore):
                 yield frame

@@ -59,7 +59,7 @@ def _play(frames: Iterable[Frame], spans: Sequence[range], spill: Spill) -> Iter
         yield _TURN
 
 
-def there_and_back(frames: Iterable[Frame], spans: Sequence[range]) -> Generator[Iterator[Frame], None, None]:
+def there_and_back(frames: Iterable[Frame], spans: Sequence[range]) -> Generator[Iterator[Frame]]:
     """For each span, its frames forwards and then its frames backwards. Each pass must be read to its end.
 
     The spans are in order and have two frames or more, and neighbours share at most one.

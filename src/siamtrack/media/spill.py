@@ -18,7 +18,7 @@ class _Pieces(list[memoryview]):
         self.append(data.raw() if isinstance(data, pickle.PickleBuffer) else memoryview(data))
 
     @classmethod
-    def of(cls, item: object) -> "_Pieces":
+    def of(cls, item: object) -> _Pieces:
         pieces = cls()
         pickle.dump(item, pieces, pickle.HIGHEST_PROTOCOL)
         return pieces

@@ -73,7 +73,7 @@ def decode_pixels(data: bytes, origin: object, single: bool = False) -> Array:
         return _decode(data, origin)
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, EOFError, av.FFmpegError, PIL.Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, EOFError, av.FFmpegError, PIL.Image.DecompressionBombError:
         raise InputError(f"{origin} is not a readable picture") from None
 
 

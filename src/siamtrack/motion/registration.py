@@ -93,7 +93,7 @@ class View:
         self._half_shape = half.shape
         self._spectrum = fft.rfft2((half - half.mean()) * taper)
 
-    def shift_from(self, earlier: "View") -> Array:
+    def shift_from(self, earlier: View) -> Array:
         """The map of the strongest shift, roughly, by phase correlation."""
         cross = self._spectrum * earlier._spectrum.conj()
         strength = np.abs(cross)

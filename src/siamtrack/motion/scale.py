@@ -17,7 +17,7 @@ class Scale(NamedTuple):
     unit: str = "px"
 
     @classmethod
-    def parse(cls, text: str) -> "Scale":
+    def parse(cls, text: str) -> Scale:
         """From a known length in pixels, as in `120px=1.5m`, or between two points, as in `10,20,130,20=1.5m`."""
         found = _SCALE.fullmatch(text)
         if not found:

@@ -48,7 +48,7 @@ class Canvas:
         self.height, self.width = planes[0].shape
 
     @classmethod
-    def copy_of(cls, picture: YuvFrame) -> "Canvas":
+    def copy_of(cls, picture: YuvFrame) -> Canvas:
         return cls(planes_of(picture.frame), picture)
 
     def _colour(self, colour: Colour) -> list[int]:

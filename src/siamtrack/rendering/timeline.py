@@ -16,7 +16,7 @@ class Timeline(NamedTuple):
     masks: Array  # as text, and empty where there is none
 
     @classmethod
-    def of(cls, rows: Rows, dropped: bool = False) -> "Timeline":
+    def of(cls, rows: Rows, dropped: bool = False) -> Timeline:
         """`dropped` says that frames with no row do not exist, as with a live source."""
         table = rows.table
         frames = range(int(table["frame"][0]), int(table["frame"][-1]) + 1)

@@ -21,7 +21,7 @@ class MemoryEntry(NamedTuple):
     pointer: Array
 
     @classmethod
-    def thinned(cls, values: Array, logits: Array, pointer: Array) -> "MemoryEntry":
+    def thinned(cls, values: Array, logits: Array, pointer: Array) -> MemoryEntry:
         """Keep the cells on and round the mask, and one in four of the others, which then counts four times."""
         grid = math.isqrt(len(values))
         touched = (logits > 0).reshape(grid, 4, grid, 4).any((1, 3))

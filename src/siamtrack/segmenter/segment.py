@@ -66,17 +66,17 @@ class Segment:
         gaps = x, y, size[0] - x - w, size[1] - y - h
         return any(gap > 1 and rim.max() > 0 for rim, gap in zip(rims, gaps, strict=True))
 
-    def binary(self) -> "Segment":
+    def binary(self) -> Segment:
         """With no doubt about any pixel, which is how SAM 2 remembers a mask that was prompted."""
         return replace(self, logits=self.logits * 1000)
 
-    def moved(self, before: Box, after: Box) -> "Segment":
+    def moved(self, before: Box, after: Box) -> Segment:
         """Shifted and zoomed as a box was."""
         zoom = after.size / before.size
         centre = after.centre + (self.window.centre - before.centre) * zoom
         return replace(self, window=Box.around(centre, self.window.size * zoom))
 
-    def within(self, box: Box, scale: float = 1.0) -> "Segment":
+    def within(self, box: Box, scale: float = 1.0) -> Segment:
         """Without what lies outside a box that is enlarged by `scale`."""
         shares = (np.arange(len(self.logits)) + 0.5) / len(self.logits)
         columns = np.abs(self.window.x + shares * self.window.w - box.centre[0]) < scale * box.w / 2

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from operator import mul
 
 from siamtrack.core.errors import InputError, listed
 from siamtrack.tracking.evidence import EVIDENCE, Evidence
@@ -13,7 +12,7 @@ def chance(log_odds: float) -> float:
 
 
 def logistic(weights: Sequence[float], evidence: Sequence[float]) -> float:
-    return chance(sum(map(mul, weights, evidence)))
+    return chance(math.sumprod(weights, evidence))
 
 
 def with_odds(score: float, factor: float) -> float:
@@ -29,4 +28,4 @@ class Judge:
         self._weights = [weights.get(name, 0.0) for name in EVIDENCE]
 
     def log_odds(self, evidence: Evidence) -> float:
-        return self._constant + sum(map(mul, self._weights, evidence.values()))
+        return self._constant + math.sumprod(self._weights, evidence.values())

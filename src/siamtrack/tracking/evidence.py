@@ -26,7 +26,7 @@ class Closely(NamedTuple):
     spread: float = 0.0
 
     @classmethod
-    def of(cls, look: Look | None, box: Box) -> "Closely":
+    def of(cls, look: Look | None, box: Box) -> Closely:
         return cls(1.0, float(iou(look.box, box)), look.spread) if look else cls()
 
 

@@ -49,7 +49,7 @@ class Prompt:
     @classmethod
     def read(
         cls, parts: Parts, picture: Picture, box: Iterable[float] | None, point: Iterable[float] | None, mask: Any
-    ) -> "Prompt":
+    ) -> Prompt:
         if [box is None, point is None, mask is None].count(False) != 1:
             raise InputError("give exactly one of a box, a point and a mask")
         if box is not None:

@@ -22,7 +22,7 @@ class Result(_Fields):
 
     _make_mask: Callable[[], Mask] | None = None
 
-    def with_mask(self, make_mask: Callable[[], Mask]) -> "Result":
+    def with_mask(self, make_mask: Callable[[], Mask]) -> Result:
         """This result with a mask, which is made only if it is asked for."""
         result = Result(*self)
         result._make_mask = make_mask

@@ -59,7 +59,7 @@ class Canvas:
         self.mask: Array | None = None
 
     @classmethod
-    def backdrop(cls, image: Image, linear: Array, centre: Array, side: int) -> "Canvas":
+    def backdrop(cls, image: Image, linear: Array, centre: Array, side: int) -> Canvas:
         """Filled with a picture, mirrored at its edges."""
         matrix = placement(linear, centre, side / 2)
         return cls(cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REFLECT))

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from flask import Blueprint, Flask, Response, abort, current_app, redirect, request, send_file
@@ -31,7 +31,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STATUSES = {Stale: 409, InputError: 400, msgspec.DecodeError: 400, RunError: 500, OSError: 500}
-T = TypeVar("T")
 
 
 class _Command(msgspec.Struct):
@@ -44,7 +43,7 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, mimetype="application/json")
 
 
-def _body(kind: type[T]) -> T:
+def _body[T](kind: type[T]) -> T:
     return msgspec.json.decode(request.get_data(), type=kind)
 
 

@@ -34,7 +34,7 @@ class Video(NamedTuple):
     result: Path | None = None  # a batch's, which a new project starts with
 
     @classmethod
-    def of(cls, source: Path, project: Path | None = None) -> "Video":
+    def of(cls, source: Path, project: Path | None = None) -> Video:
         named = source.resolve()
         return cls(named.name, source, project or named.with_name(named.name + _PROJECT))
 

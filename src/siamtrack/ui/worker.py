@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import batched
 
 from siamtrack.annotation.mending import mend, track_away
 from siamtrack.annotation.passes import follow
@@ -77,8 +78,7 @@ class Worker:
         behind = [part for part in forwards if part.stretch.frames(self._project.count).stop <= near]
         backwards = [part for part in parts if not part.stretch.before]
         for group in (ahead, behind, backwards):
-            for start in range(0, len(group), MOST_TARGETS):
-                yield group[start : start + MOST_TARGETS]
+            yield from map(list, batched(group, MOST_TARGETS, strict=False))
 
     def _work(self, parts: list[Part], near: int) -> None:
         try:

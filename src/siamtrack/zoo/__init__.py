@@ -79,7 +79,7 @@ class Model:
     def name(self) -> str:
         return self.folder.resolve().name
 
-    def with_settings(self, settings: Mapping[str, Any] | Name) -> "Model":
+    def with_settings(self, settings: Mapping[str, Any] | Name) -> Model:
         """This model with some settings changed, from a mapping or a TOML or JSON file."""
         changes = settings if isinstance(settings, Mapping) else read_table(Path(settings))
         origin = "settings" if isinstance(settings, Mapping) else settings
@@ -89,12 +89,12 @@ class Model:
         merged: Settings = changed(kept, changes, origin)
         return replace(self, spec=msgspec.structs.replace(self.spec, settings=merged))
 
-    def with_weights(self, weights: Name) -> "Model":
+    def with_weights(self, weights: Name) -> Model:
         name = SEGMENTER_WEIGHTS_FILE if self.spec.segmenter else WEIGHTS_FILE
         return replace(self, weights=weights_file(weights, name))
 
     @property
-    def _siamese(self) -> "Model":
+    def _siamese(self) -> Model:
         """This model's Siamese branch alone."""
         if not self.spec.segmenter:
             return self

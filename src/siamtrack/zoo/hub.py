@@ -1,6 +1,5 @@
 """Fetch the segmenter's published weights once, and check them on every use."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from siamtrack.core.errors import InputError, reason
+from siamtrack.core.ledger import file_digest
 from siamtrack.core.spec import SEGMENTER_WEIGHTS_FILE, SegmenterSpec
 
 # This also covers timm, which fetches ImageNet weights through the same client when training starts from none.
@@ -19,13 +19,7 @@ def _address(spec: SegmenterSpec) -> str:
 
 
 def _is_published(path: Path, spec: SegmenterSpec) -> bool:
-    if path.stat().st_size != spec.bytes:
-        return False
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest() == spec.sha256
+    return path.stat().st_size == spec.bytes and file_digest(path) == spec.sha256
 
 
 def checked_copy(path: Path, spec: SegmenterSpec) -> Path:

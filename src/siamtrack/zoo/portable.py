@@ -33,7 +33,7 @@ class PortableModel:
     fingerprint: str  # equal only where the boxes would be
 
     @classmethod
-    def of(cls, model: Model, device: str) -> "PortableModel":
+    def of(cls, model: Model, device: str) -> PortableModel:
         # A shipped model goes by name, because another machine may have installed it elsewhere.
         place = model.name if model.folder.parent == SHIPPED else model.folder.absolute()
         settings = msgspec.to_builtins(model.spec.settings)

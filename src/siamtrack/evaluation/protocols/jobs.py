@@ -3,14 +3,13 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from siamtrack.core.errors import InputError, RunError
 from siamtrack.core.pool import as_finished
 from siamtrack.datasets.sequence import Sequence
 from siamtrack.evaluation.trackers.factories import TrackerFactory
 
-K = TypeVar("K", bound=Hashable)
 Job = tuple[TrackerFactory, Sequence] | tuple[TrackerFactory, Sequence, Sequence]
 
 
@@ -23,7 +22,9 @@ def _work(work: Callable[..., Any], factory: TrackerFactory, sequence: Sequence,
         raise RunError(f"{factory.name} on {sequence.name}: {error}") from None
 
 
-def run_jobs(pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any]) -> Iterator[tuple[K, Any]]:
+def run_jobs[K: Hashable](
+    pool: Executor | None, jobs: Mapping[K, Job], work: Callable[..., Any]
+) -> Iterator[tuple[K, Any]]:
     """What `work` gives for each job, as it finishes."""
     if pool:  # the longest go first, so that no worker is left with one at the end
         frames = {key: len(job[1].boxes) for key, job in jobs.items()}

@@ -19,7 +19,7 @@ class Table(NamedTuple):
         for row, column in self.winners:
             lines[row + 1][column] = f"*{lines[row + 1][column]}"
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
+        padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:], strict=True)] for line in lines)
         title = f"{self.title} (* marks the best)" if self.winners else self.title
         return "\n".join([title, *("  ".join(line).rstrip() for line in padded)])
 

@@ -26,7 +26,7 @@ def read_answer(returned: Any) -> Answer:
             lost = not found
         rounded = Box(*(round(float(value), 3) for value in box))
         return Answer(rounded, bool(lost), None if score is None else float(score))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"update must return a box x, y, w, h, but returned {returned!r}") from None
 
 
