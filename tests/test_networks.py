@@ -24,7 +24,7 @@ def assert_engines_agree(folder, frame):
     ]
     responses = [
         engine.search(crops[1], engine.template(crops[0], np.array([60.0, 36.0])))
-        for engine in (OnnxEngine(folder, 1), TorchEngine(spec, folder / WEIGHTS_FILE, 1, "cpu"))
+        for engine in (OnnxEngine(folder, 1), TorchEngine(spec, folder / WEIGHTS_FILE, 1, torch.device("cpu")))
     ]
     for from_onnx, from_torch in zip(*responses, strict=True):
         np.testing.assert_allclose(from_onnx, from_torch, rtol=2e-3, atol=2e-3)

@@ -1,6 +1,7 @@
 """Labels in any of the annotation formats, as a sequence for each target."""
 
 import logging
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,9 @@ def _known_frames(annotation: Annotation, rows: Rows) -> Array:
     known = np.zeros(annotation.frame_count, bool)
     if annotation.exhaustive:
         known[annotation.covered] = True
-    stops = np.append(frames[1:], len(known))
+    stops = [*frames[1:], len(known)]
     out_of_sight = states == State.OUT_OF_SIGHT  # which holds until the next row
-    for start, stop in zip(frames[out_of_sight], stops[out_of_sight], strict=True):
+    for start, stop in compress(zip(frames, stops, strict=True), out_of_sight):
         known[start:stop] = True
     known[frames] = out_of_sight | ~rows.lost
     return known

@@ -137,7 +137,7 @@ class _Reader:
         left, top, width, height = (int(float(values[name])) for name in ("left", "top", "width", "height"))
         runs = np.array([int(run) for run in values["rle"].split(",")])
         if (
-            min(left, top, width, height, runs.min()) < 0
+            min(left, top, width, height, int(runs.min())) < 0
             or left + width > self._size[0]
             or top + height > self._size[1]
         ):

@@ -1,6 +1,7 @@
 """Load weights strictly: siamtrack's own, and PySOT's and SiamBAN's as they are published."""
 
 import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from siamtrack.core.errors import InputError, listed
 from siamtrack.core.spec import NetworkSpec
+from siamtrack.networks.legacy_files import read_legacy_file
 from siamtrack.networks.refiner import Refiner
 from siamtrack.networks.siamese import SiameseNetwork
 
@@ -22,6 +24,8 @@ def read_tensors(path: Path) -> Any:
     try:
         if path.suffix.lower() == ".safetensors":
             return safetensors.torch.load_file(path)
+        if not zipfile.is_zipfile(path):
+            return read_legacy_file(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # damaged files raise all kinds
         raise InputError(f"{path} is damaged, or holds more than plain tensors ({type(error).__name__})") from None

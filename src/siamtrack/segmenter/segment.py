@@ -53,7 +53,7 @@ class Segment:
     @property
     def stability(self) -> float:
         """The share of the mask that stays when its threshold goes from -1 to 1."""
-        return float((self.logits > 1).sum() / max((self.logits > -1).sum(), 1))
+        return int((self.logits > 1).sum()) / max(int((self.logits > -1).sum()), 1)
 
     def covers(self, point: tuple[float, float]) -> bool:
         column, row = (np.subtract(point, self.window[:2]) / self.window.size * len(self.logits)).astype(int)

@@ -157,7 +157,7 @@ class AttentionClassifier:
         self._memory[slot] = self._last[0]
         self._labels[slot] = label
         self._weights[slot] = self._settings.online_rate
-        share = max(self._learning.first_frame_share, first.sum() / (self._weights.sum() + 1e-12))
+        share = max(self._learning.first_frame_share, float(first.sum() / (self._weights.sum() + 1e-12)))
         first[:] = share / len(first)
         later *= (1 - share) / (later.sum() + 1e-12)
         self._used = max(self._used, slot + 1)

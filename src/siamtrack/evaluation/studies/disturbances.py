@@ -69,7 +69,7 @@ def nothing(rng: np.random.Generator, props: Props) -> Disturbance:
 
 def new_light(rng: np.random.Generator, props: Props) -> Disturbance:
     log_gains = rng.normal(0, 0.45) + rng.normal(0, 0.1, 3)
-    frames = rng.choice([1, 6, 25])
+    frames = int(rng.choice([1, 6, 25]))
 
     def disturb(image: Image, box: Box, age: int) -> Shot:
         if age < 0:
