@@ -100,12 +100,29 @@ def test_faulty_keys_are_named(public, tmp_path):
         load_weights(build("siamban-r50"), tmp_path / "model.pth")
 
 
-def test_code_in_a_checkpoint_never_runs(tmp_path):
+def test_the_old_format_gives_the_tensors_that_were_saved_and_is_refused_when_cut_off(tmp_path):
+    shared = torch.arange(12.0).view(3, 4)
+    state = {
+        "turned": shared.T,
+        "part": shared[1:],
+        "count": torch.tensor(7),
+        "half": torch.nn.Parameter(shared.half()),
+    }
+    path = tmp_path / "model.pth"
+    torch.save({"state_dict": state, "epoch": 3}, path, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_tensors(path), {"state_dict": state, "epoch": 3})
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(InputError, match="damaged"):
+        read_tensors(path)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_code_in_a_checkpoint_never_runs(tmp_path, zipped):
     class Maker:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save({"weight": Maker()}, tmp_path / "model.pth")
+    torch.save({"weight": Maker()}, tmp_path / "model.pth", _use_new_zipfile_serialization=zipped)
     with pytest.raises(InputError, match="more than plain tensors"):
         read_tensors(tmp_path / "model.pth")
     assert not (tmp_path / "ran").exists()

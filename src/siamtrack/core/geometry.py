@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from siamtrack.core.errors import InputError
 
 logger = logging.getLogger(__name__)
-Array = NDArray[Any]
-Image = NDArray[Any]  # height x width x 3, uint8
+type Array = NDArray[Any]
+type Image = NDArray[Any]  # height x width x 3, uint8
 
 
 class Box(NamedTuple):

@@ -106,7 +106,7 @@ class Annotation:
         changes = np.zeros(len(self.covered) + 1, int)
         for _, rows in self.rows.by_target():
             starts = np.searchsorted(self.covered, rows.table["frame"])
-            following = np.append(starts[1:], len(self.covered))
+            following = np.concatenate([starts[1:], [len(self.covered)]])
             states = rows.table["state"]
             stops = np.where(self.exhaustive | (states == State.OUT_OF_SIGHT), following, starts + 1)
             if assume_absent:

@@ -38,7 +38,8 @@ def first_views(count: int) -> list[TrainingView]:
     turned = [TrainingView(angle=sign * angle) for angle in (10, 30, 5, 20, 45, 60) for sign in (1, -1)]
     blurred = [TrainingView(blur=sigma) for sigma in ((2, 2), (3, 1), (1, 3), (2, 0.2), (0.2, 2))]
     changed = [TrainingView(mirror=True), *turned[:4], *blurred[:3], *turned[4:], *blurred[3:]]
-    changed = [view._replace(shift=tuple(rng.uniform(-1 / 6, 1 / 6, 2).tolist())) for view in changed]
+    shifts = rng.uniform(-1 / 6, 1 / 6, (len(changed), 2)).tolist()
+    changed = [view._replace(shift=(x, y)) for view, (x, y) in zip(changed, shifts, strict=True)]
     return [TrainingView(), *shifted, *changed, *[TrainingView(dropout=0.2)] * 7][:count]
 
 
