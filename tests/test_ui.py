@@ -471,6 +471,15 @@ def test_a_jump_shows_the_frames_preview_and_then_its_full_picture(new_tab, serv
     expect(tab.locator("#stage")).to_have_attribute("data-rough", "false")
     tab.at_frame(130)
     assert shown() == [1280, pytest.approx(levels[130], abs=3)]
+    # A step brings no more pixels than the screen shows, and zooming in brings the rest.
+    tab.unroute_all()
+    tab.press("ArrowRight")
+    tab.at_frame(131)
+    width, level = shown()
+    assert 640 < width < 1280 and level == pytest.approx(levels[131], abs=3)
+    tab.hover("#stage")
+    tab.mouse.wheel(0, -500)
+    tab.wait_for_function("async () => (await import('../../static/model.js')).model.image.width === 1280")
     expect(tab.locator("#error")).to_be_hidden()
 
 

@@ -51,9 +51,12 @@ class Picture:
         rows = fine[::2] + fine[1::2]
         return (rows[:, ::2] + rows[:, 1::2]) / 4
 
+    def shrunk(self, size: tuple[int, int]) -> Image:
+        """The whole picture at a smaller size, to which every pixel contributes."""
+        return shrink(self.rgb(), size, "RGB")
+
     def shrunk_grey(self, size: tuple[int, int]) -> Array:
-        """The whole picture's brightness at a smaller size, to which every pixel contributes."""
-        return shrink(self.rgb(), size)
+        return shrink(self.rgb(), size, "L")
 
     def scaled(self, size: tuple[int, int]) -> Image:
         """The whole picture at another size, with one sample for each pixel."""

@@ -88,11 +88,10 @@ def halve(array: Array) -> Array:
     return resample(array, Box(0, 0, width, height), (width // 2, height // 2), (0,) * channels)
 
 
-def shrink(array: Array, size: tuple[int, int]) -> Array:
-    """A whole uint8 picture, grey or RGB, as a smaller grey one without aliasing."""
-    return np.asarray(
-        PIL.Image.fromarray(array).convert("L").resize(size, PIL.Image.Resampling.BILINEAR, reducing_gap=1)
-    )
+def shrink(array: Array, size: tuple[int, int], mode: str) -> Array:
+    """A whole uint8 picture at a smaller size without aliasing, in one of Pillow's modes."""
+    picture = PIL.Image.fromarray(array).convert(mode)
+    return np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR, reducing_gap=1))
 
 
 @lru_cache(8)

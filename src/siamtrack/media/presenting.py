@@ -61,6 +61,9 @@ class PlanarPicture(Picture):
         self._turn = turn
         self.size = square if turn[0, 0] else square[::-1]
 
+    def _before_turn(self, size: tuple[int, int]) -> tuple[int, int]:
+        return size if self._turn[0, 0] else size[::-1]
+
     def _sample_plane(self, number: int, window: Box, size: tuple[int, int], fill: Colour) -> Array:
         plane = self._planes[number]
         width = self._widths[number]
@@ -71,7 +74,7 @@ class PlanarPicture(Picture):
             plane = plane[:, :width]
         within = Box(x * across, y * down, w * across, h * down)
         padding = _fill_values(self._tags, fill)[number]
-        sampled = resample(plane[..., None], within, size if self._turn[0, 0] else size[::-1], (padding,))
+        sampled = resample(plane[..., None], within, self._before_turn(size), (padding,))
         return _orient(sampled[..., 0], self._turn)
 
     def _sample_colour(self, number: int, window: Box, size: tuple[int, int], fill: Colour) -> PIL.Image.Image:
@@ -95,7 +98,7 @@ class PlanarPicture(Picture):
 
     @cached_property
     def overview(self) -> Image:
-        size = OVERVIEW if self._turn[0, 0] else OVERVIEW[::-1]
+        size = self._before_turn(OVERVIEW)
         planes = [thumbnail(plane[..., None], size)[..., 0] for plane in self._visible_planes()]
         return self._to_rgb([PIL.Image.fromarray(_orient(plane, self._turn)) for plane in planes])
 
@@ -103,13 +106,16 @@ class PlanarPicture(Picture):
         return self._sample_plane(0, window, size, BLACK).astype(np.float32)
 
     def shrunk_grey(self, size: tuple[int, int]) -> Array:
-        return _orient(shrink(self._visible_planes()[0], size if self._turn[0, 0] else size[::-1]), self._turn)
+        return _orient(shrink(self._visible_planes()[0], self._before_turn(size), "L"), self._turn)
 
     def rgb(self) -> Image:
+        return self.shrunk(self.size)
+
+    def shrunk(self, size: tuple[int, int]) -> Image:
         frame = frame_from_planes(self._visible_planes(), self._layout)
         frame.colorspace = self._tags.matrix
         frame.color_range = self._tags.range
-        return _upright_array(frame.reformat(*self._square, "rgb24"), self._turn)
+        return _upright_array(frame.reformat(*self._before_turn(size), "rgb24"), self._turn)
 
 
 class HdrPicture(Picture):
@@ -128,6 +134,9 @@ class HdrPicture(Picture):
 
     def shrunk_grey(self, size: tuple[int, int]) -> Array:
         return self._coded.shrunk_grey(size)
+
+    def shrunk(self, size: tuple[int, int]) -> Image:
+        return tone_map(self._coded.shrunk(size), self._tags)
 
     @cached_property
     def overview(self) -> Image:

@@ -1,5 +1,6 @@
 """The page's requests. All live under a secret path, so only someone who was given the address can make them."""
 
+import math
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -23,6 +24,7 @@ from siamtrack.ui.session import Author, Session, Stale
 
 LARGEST_REQUEST = 2**21  # bytes
 LARGEST_UPLOAD = 2**31
+WORTH_SHRINKING = 0.75  # the share of a frame's width under which it is sent at the size that it is shown at
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -79,7 +81,11 @@ def _get_frame(session: Session, number: int) -> Response:
     frame = session.viewer.frame(number, request.environ["waitress.client_disconnected"])
     if frame is None:  # nobody is listening
         abort(503)
-    return Response(encode_image(frame.image, quality=90), mimetype="image/jpeg")
+    width, height = frame.picture.size
+    shown = max(request.args.get("width", width, int), 1)
+    size = shown, math.ceil(height * shown / width)
+    image = frame.picture.shrunk(size) if shown < WORTH_SHRINKING * width else frame.image
+    return Response(encode_image(image, quality=90), mimetype="image/jpeg")
 
 
 def _aim(session: Session) -> Response:

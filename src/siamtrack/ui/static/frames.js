@@ -2,11 +2,15 @@
 
 import { clamp, complain, pause, request } from "./common.js";
 import { changed, lastFrame, model } from "./model.js";
+import { layout } from "./view.js";
 
 let loading = null;
 let prepared = null; // { number, picture }
 let sharpening = null;
 let playbacks = 0;
+
+/** A picture of the screen's own pixels is quicker to send and to draw than a larger one. */
+const shownWidth = () => Math.ceil(model.video.size[0] * Math.min(layout().scale * devicePixelRatio, 1));
 
 async function fetchPicture(path, options) {
   const response = await request(path, options);
@@ -16,7 +20,7 @@ async function fetchPicture(path, options) {
 /** Start fetching a frame, so that it is ready when it is wanted. */
 function prepare(number) {
   if (prepared?.number !== number) {
-    const picture = fetchPicture(`frames/${number}?quick`);
+    const picture = fetchPicture(`frames/${number}?quick&width=${shownWidth()}`);
     picture.catch(() => {}); // it is reported if the frame is shown
     prepared = { number, picture };
   }
@@ -35,9 +39,23 @@ async function present(number, coming, signal) {
   if (reason) throw reason;
 }
 
+function sharpen() {
+  sharpening = new AbortController();
+  const { signal } = sharpening;
+  present(model.frame, fetchPicture(`frames/${model.frame}`, { signal }), signal).catch(complain);
+}
+
+const isCoarse = () => model.image && model.image.width < shownWidth();
+
+/** After a zoom, or in a window that has grown. */
+export function sharpenIfCoarse() {
+  if (!loading && !sharpening && isCoarse()) sharpen();
+}
+
 async function load() {
   const before = model.frame;
   sharpening?.abort();
+  sharpening = null;
   do {
     const number = model.wanted;
     const coming = prepare(number);
@@ -46,10 +64,8 @@ async function load() {
   } while (model.frame !== model.wanted);
   const step = model.frame - before;
   const next = model.frame + step;
-  if (model.rough) {
-    sharpening = new AbortController();
-    const { signal } = sharpening;
-    present(model.frame, fetchPicture(`frames/${model.frame}`, { signal }), signal).catch(complain);
+  if (model.rough || isCoarse()) {
+    sharpen();
   } else if (Math.abs(step) === 1 && next >= 0 && next <= lastFrame()) {
     prepare(next); // one step is usually followed by another
   }

@@ -2,6 +2,7 @@
 
 import { begin } from "./canvas.js";
 import { clamp, element } from "./common.js";
+import { sharpenIfCoarse } from "./frames.js";
 import { gesture } from "./gestures.js";
 import { maskPath } from "./masks.js";
 import { DOUBT, LOST, colourOf, findTarget, isDoubtful, model, rowAt, selectedTarget, titleOf } from "./model.js";
@@ -96,6 +97,7 @@ function followSelected() {
 
 export function drawStage() {
   followSelected();
+  sharpenIfCoarse();
   const context = begin(canvas);
   context.imageSmoothingEnabled = layout().scale < 4;
   if (model.image) context.drawImage(model.image, ...onScreen([0, 0, ...model.video.size]));
