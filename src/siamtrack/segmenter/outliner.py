@@ -15,6 +15,8 @@ from siamtrack.segmenter.segment import Segment, coverage
 
 BOX_SLACK = 1.1  # the most by which a mask may outgrow the box that prompted it
 _NEARLY_WHOLE = 0.6  # of the frame's area, from which a crop shows too little more to be worth encoding
+_POOR_QUALITY = 0.25  # of what a click finds in the whole frame, under which it is tried in a close view too
+_BACKGROUND = 0.25  # and the share of the frame over which it is
 _CERTAIN = 10.0  # the logit of a pixel that is known
 
 
@@ -91,13 +93,13 @@ class Outliner:
         return (self._whole, rough) if segment.cut_off(self._picture.size) else (crop, segment)
 
     def _find_object(self, point: Point) -> Crop:
-        """A click says nothing of the object's size, so it is tried in the whole frame and in a close view."""
-        close = Box.around(point, [min(self._picture.size) / 3] * 2)
-        crops = [self._whole, self._encode(close, 0)]
-        segments = [self._from_clicks(crop, None, [point], []) for crop in crops]
-        whole_segment, close_segment = segments
-        better = close_segment.quality > whole_segment.quality and not close_segment.cut_off(self._picture.size)
-        chosen = close_segment if better else whole_segment
+        """A click says nothing of the object's size. In the whole frame, a tiny one is lost in its background."""
+        size = self._picture.size
+        chosen = self._from_clicks(self._whole, None, [point], [])
+        if chosen.quality < _POOR_QUALITY or chosen.area > _BACKGROUND * np.prod(size):
+            close = self._from_clicks(self._encode(Box.around(point, [min(size) / 3] * 2), 0), None, [point], [])
+            if close.quality > chosen.quality and not close.cut_off(size):
+                chosen = close
         return self._crop_for(chosen.box) if chosen.box else self._whole
 
     def _from_box(self, box: Box) -> tuple[Crop, Segment]:

@@ -1,7 +1,9 @@
 // Masks, from the text that the server stores: HEIGHTxWIDTH: and then COCO's compressed run lengths.
 
-const MOST_KEPT = 100;
-const kept = new Map(); // by text
+const MOST_KEPT = 500; // pictures
+const MOST_PIXELS = 20_000_000; // of all of those
+const kept = new Map(); // by colour and text
+let keptPixels = 0;
 
 function runLengths(counts) {
   const lengths = [];
@@ -20,28 +22,51 @@ function runLengths(counts) {
   return lengths;
 }
 
-/** The mask's pixels as a path in the frame's coordinates. The runs go down the columns, and every second is in it. */
-function decode(text) {
+/** Each is x, top and bottom. The runs go down the columns, and every second is in the mask. */
+function strips(text) {
   const height = parseInt(text);
-  const path = new Path2D();
+  const found = [];
   let position = 0;
   runLengths(text.slice(text.indexOf(":") + 1)).forEach((length, place) => {
     const end = position + length;
     while (place % 2 && position < end) {
       const top = position % height;
       const run = Math.min(end - position, height - top);
-      path.rect(Math.floor(position / height), top, 1, run);
+      found.push([Math.floor(position / height), top, top + run]);
       position += run;
     }
     position = end;
   });
-  return path;
+  return found;
 }
 
-export function maskPath(text) {
-  if (!kept.has(text)) {
-    if (kept.size >= MOST_KEPT) kept.delete(kept.keys().next().value);
-    kept.set(text, decode(text));
+/** As a path, a speckled mask would take seconds to draw. */
+function paint(text, colour) {
+  const all = strips(text);
+  const left = all[0]?.[0] ?? 0;
+  const right = (all.at(-1)?.[0] ?? 0) + 1;
+  const bottom = all.reduce((most, strip) => Math.max(most, strip[2]), 1);
+  const top = all.reduce((least, strip) => Math.min(least, strip[1]), bottom - 1);
+  const image = new OffscreenCanvas(right - left, bottom - top);
+  const context = image.getContext("2d");
+  context.fillStyle = colour;
+  for (const [x, from, to] of all) context.fillRect(x - left, from - top, 1, to - from);
+  return { image: image.transferToImageBitmap(), box: [left, top, right - left, bottom - top] };
+}
+
+/** A picture of a mask, and the box of the frame that it covers. */
+export function maskPicture(text, colour) {
+  const key = colour + text;
+  for (const [oldest, { image }] of kept) {
+    if (kept.has(key) || (kept.size < MOST_KEPT && keptPixels < MOST_PIXELS)) break;
+    keptPixels -= image.width * image.height;
+    kept.delete(oldest);
+    image.close();
   }
-  return kept.get(text);
+  if (!kept.has(key)) {
+    const picture = paint(text, colour);
+    kept.set(key, picture);
+    keptPixels += picture.image.width * picture.image.height;
+  }
+  return kept.get(key);
 }

@@ -4,7 +4,7 @@ import { begin } from "./canvas.js";
 import { clamp, element } from "./common.js";
 import { sharpenIfCoarse } from "./frames.js";
 import { gesture } from "./gestures.js";
-import { maskPath } from "./masks.js";
+import { maskPicture } from "./masks.js";
 import { DOUBT, LOST, colourOf, findTarget, isDoubtful, model, rowAt, selectedTarget, titleOf } from "./model.js";
 import { follow, layout } from "./view.js";
 
@@ -46,13 +46,10 @@ function drawBox(context, box, colour, caption, { selected, dashed }) {
 }
 
 function drawMask(context, rle, colour) {
-  const { scale, origin } = layout();
-  context.save();
-  context.transform(scale, 0, 0, scale, ...origin);
+  const { image, box } = maskPicture(rle, colour);
   context.globalAlpha = 0.45;
-  context.fillStyle = colour;
-  context.fill(maskPath(rle));
-  context.restore();
+  context.drawImage(image, ...onScreen(box));
+  context.globalAlpha = 1;
 }
 
 function drawClicks(context, clicks) {
