@@ -31,6 +31,8 @@ SHARES = np.array([0.5, 0.5, 0.4, 0.4])  # of the new path further off, in the c
 # What the keyframe changed of the size is partly the person's way of drawing, which a tracker soon forgets.
 RESIZING = 0.25  # the share of it that lasts
 LAST_FRAMES = 20  # over which the new path gives way
+FAR_KEY_REACH = 5 / 6  # the share of a stretch over which it gives way to a keyframe at the far end
+MASK_SHARE = 0.4  # of the new path in a box, from which the frame gets its mask
 # The weights of the new path's scores against the old one's, where the two are on different objects.
 TRUSTED = 1.25
 DISTRUSTED = 0.65
@@ -125,8 +127,19 @@ def _joined(old: Row, new: Row, box: Box, share: float) -> Row:
     """`share` is the new row's."""
     if old.lost or new.lost:
         return old if new.lost else new
-    rle = new.rle if share > 0.4 or not old.rle else old.rle
+    rle = new.rle if share > MASK_SHARE or not old.rle else old.rle
     return new._replace(box=box, score=old.score + share * (new.score - old.score), rle=rle or old.rle)
+
+
+def _strengths(distances: Array, length: int, anchored: bool) -> Array:
+    """They fall towards a keyframe at the far end of the stretch's `length`, and towards old rows that are to stand."""
+    strengths = np.ones(len(distances))
+    if anchored:
+        strengths = np.minimum((1 - distances / (length + 1)) / FAR_KEY_REACH, 1)
+    if distances[-1] < length:
+        left = distances[-1] + 1 - distances
+        strengths *= np.minimum(left / min(LAST_FRAMES, len(distances) + 1), 1)
+    return strengths
 
 
 def _blended(pairs: list[Pair], distances: Array, strengths: Array, resizing: Array | None) -> list[Row]:
@@ -167,8 +180,6 @@ def mend(old: Iterable[Row], new: Iterable[Row], anchored: bool) -> list[Row]:
     if not together:
         return rows
     distances = len(apart) + np.arange(1, len(together) + 1)
-    strengths = np.minimum(1.2 * (1 - distances / (len(by_frame) + 1)), 1) if anchored else np.ones(len(together))
-    if distances[-1] < len(by_frame):
-        strengths *= np.minimum((distances[-1] + 1 - distances) / min(LAST_FRAMES, len(together) + 1), 1)
+    strengths = _strengths(distances, len(by_frame), anchored)
     resizing = np.log(start.box.size / beside.box.size) if iou(beside.box, start.box) > AGREEMENT else None
     return rows + _blended(together, distances, strengths, resizing)
