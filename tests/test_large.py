@@ -216,6 +216,13 @@ def test_a_hub_that_does_not_answer_is_one_line(clip, tmp_path):
     assert status == 2 and len(lines) == 1 and "--weights" in lines[0], lines
 
 
+def test_a_huge_timeout_does_not_keep_it_from_the_hub(clip, hub, tmp_path):
+    track_with(
+        clip, f"http://127.0.0.1:{hub.server_port}", HF_HUB_CACHE=str(tmp_path), HF_HUB_ETAG_TIMEOUT="1500000000"
+    )
+    assert hub.requests
+
+
 def test_once_it_has_its_weights_it_needs_no_network_pytorch_or_opencv(clip, hub, tracker):
     status, lines, imports = track_with(clip, f"http://127.0.0.1:{hub.server_port}")
     assert status == 0, lines

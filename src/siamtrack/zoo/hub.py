@@ -12,6 +12,10 @@ from siamtrack.core.spec import SEGMENTER_WEIGHTS_FILE, SegmenterSpec
 
 # This also covers timm, which fetches ImageNet weights through the same client when training starts from none.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Some set a huge timeout to mean none. From 25 days on, that overflows in the client's HTTP library.
+_LONGEST_TIMEOUT = 86_400  # seconds
+if (_timeout := os.environ.get("HF_HUB_ETAG_TIMEOUT", "")).isdecimal() and int(_timeout) > _LONGEST_TIMEOUT:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(_LONGEST_TIMEOUT)
 
 
 def _address(spec: SegmenterSpec) -> str:
