@@ -64,7 +64,7 @@ def track_away(
     """The keyframe's own frame and row, and then those of `frames`, which lie next to it on either side.
 
     With `reference`, another keyframe of the target, both are templates. That keeps the tracker off whatever is beside
-    the target in `key`, or hides it.
+    the target in `key`, or hides it. Learning from the old path's sure frames too gains nothing, and costs a seek each.
     """
     tracker.clear()
     handle = None
