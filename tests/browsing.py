@@ -86,11 +86,16 @@ class Tab:
     def finished(self):
         self.shows("#status", "Saved in")
 
+    def model_reaches(self, condition):
+        """The predicate must not be async: Playwright takes any promise for true."""
+        model = self.evaluate_handle("async () => (await import('../../static/model.js')).model")
+        self.wait_for_function(f"(model) => {condition}", arg=model)
+
     def track(self):
         frame = self.get_attribute("#stage", "data-frame")
         self.press("t")
         self.finished()
-        self.wait_for_function("async () => !(await import('../../static/model.js')).model.following")
+        self.model_reaches("!model.following")
         self.at_frame(frame)
 
     def has_names(self, *names):

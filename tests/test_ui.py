@@ -479,7 +479,7 @@ def test_a_jump_shows_the_frames_preview_and_then_its_full_picture(new_tab, serv
     assert 640 < width < 1280 and level == pytest.approx(levels[131], abs=3)
     tab.hover("#stage")
     tab.mouse.wheel(0, -500)
-    tab.wait_for_function("async () => (await import('../../static/model.js')).model.image.width === 1280")
+    tab.model_reaches("model.image.width === 1280")
     expect(tab.locator("#error")).to_be_hidden()
 
 
