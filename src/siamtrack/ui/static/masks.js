@@ -54,16 +54,21 @@ function paint(text, colour) {
   return { image: image.transferToImageBitmap(), box: [left, top, right - left, bottom - top] };
 }
 
+/** Forget the oldest pictures until another may be kept. */
+function makeRoom() {
+  for (const [key, { image }] of kept) {
+    if (kept.size < MOST_KEPT && keptPixels < MOST_PIXELS) return;
+    keptPixels -= image.width * image.height;
+    kept.delete(key);
+    image.close();
+  }
+}
+
 /** A picture of a mask, and the box of the frame that it covers. */
 export function maskPicture(text, colour) {
   const key = colour + text;
-  for (const [oldest, { image }] of kept) {
-    if (kept.has(key) || (kept.size < MOST_KEPT && keptPixels < MOST_PIXELS)) break;
-    keptPixels -= image.width * image.height;
-    kept.delete(oldest);
-    image.close();
-  }
   if (!kept.has(key)) {
+    makeRoom();
     const picture = paint(text, colour);
     kept.set(key, picture);
     keptPixels += picture.image.width * picture.image.height;
